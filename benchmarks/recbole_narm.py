@@ -1,0 +1,62 @@
+"""Train and time RecBole's NARM. Runs in RecBole's own environment, started by `sessions.py`.
+
+Usage: recbole_narm.py FOLDER EPOCHS. FOLDER holds `log/log.{train,test}.inter`; the figures go
+to `FOLDER/narm.json`.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+from recbole.config import Config
+from recbole.data import create_dataset, get_dataloader
+from recbole.model.sequential_recommender import NARM
+from recbole.trainer import Trainer
+from recbole.utils import init_seed
+
+SETTINGS = {
+    "USER_ID_FIELD": "session_id",
+    "load_col": None,
+    "benchmark_filename": ["train", "test"],
+    "alias_of_item_id": ["item_id_list"],
+    "MAX_ITEM_LIST_LENGTH": 20,
+    "embedding_size": 100,
+    "hidden_size": 100,
+    "train_batch_size": 512,
+    "eval_batch_size": 2048,
+    "loss_type": "CE",
+    "train_neg_sample_args": None,
+    "metrics": ["Recall", "MRR"],
+    "topk": [20],
+    "valid_metric": "MRR@20",
+    "use_gpu": False,
+}
+
+
+def main(folder: Path, epochs: int) -> None:
+    config = Config(model="NARM", dataset="log", config_dict={**SETTINGS, "data_path": str(folder)})
+    init_seed(0, reproducibility=False)
+    train, test = create_dataset(config).build()
+    train_loader = get_dataloader(config, "train")(config, train, None, shuffle=True)
+    test_loader = get_dataloader(config, "test")(config, test, None, shuffle=False)
+    trainer = Trainer(config, NARM(config, train))
+
+    epoch_seconds = []
+    for epoch in range(epochs):
+        start = time.perf_counter()
+        trainer._train_epoch(train_loader, epoch)
+        epoch_seconds.append(time.perf_counter() - start)
+
+    start = time.perf_counter()
+    scores = trainer.evaluate(test_loader, load_best_model=False)
+    figures = {
+        "epoch_seconds": epoch_seconds,
+        "evaluation_seconds": time.perf_counter() - start,
+        **{name: float(value) for name, value in scores.items()},
+    }
+    (folder / "narm.json").write_text(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -1,0 +1,37 @@
+"""The distribution. Tool settings are in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="tfrec-tail",
+    version="0.1.0",
+    description="Long-tail recommenders in Keras 3, from a click log to TF Serving",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license_expression="MIT",
+    python_requires=">=3.11",
+    packages=[*find_packages(include=["tfrec_*"]), "tfrec_export", "tfrec_cli"],
+    package_dir={
+        "tfrec_core": "tfrec_core",
+        "tfrec_tail": "tfrec_tail",
+        "tfrec_export": "export/tfrec_export",
+        "tfrec_cli": "tools/tfrec_cli",
+    },
+    package_data={"": ["py.typed"]},
+    entry_points={"console_scripts": ["tfrec = tfrec_cli.main:main"]},
+    install_requires=[
+        "duckdb>=2.0",
+        "keras>=3.16",
+        "numpy>=2.0",
+        "pandas>=2.2",
+        "pydantic>=2.7",
+        "rich>=14",
+        "tensorflow>=2.22",
+        "typer>=0.20",
+    ],
+    extras_require={
+        "dev": ["hypothesis", "import-linter", "mypy", "pandas-stubs", "pytest", "ruff"]
+    },
+)

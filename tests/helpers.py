@@ -1,0 +1,44 @@
+"""Small logs and models for tests."""
+
+import numpy as np
+import pandas as pd
+
+from tfrec_cli.models import MODELS
+from tfrec_core import Vocabulary
+
+NEURAL = [name for name in MODELS if name != "pop"]
+SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6}
+
+
+def log_of(sessions):
+    rows = [(number, item) for number, items in enumerate(sessions) for item in items]
+    return pd.DataFrame(rows, columns=["session_id", "item_id"])
+
+
+def ring_log(sessions=300, items=60, seed=0):
+    """A planted pattern: item n is always followed by item n + 1."""
+    rng = np.random.default_rng(seed)
+    firsts, lengths = rng.integers(items, size=sessions), rng.integers(2, 7, size=sessions)
+    return log_of(
+        [f"i{(first + step) % items}" for step in range(length)]
+        for first, length in zip(firsts, lengths, strict=True)
+    )
+
+
+def vocabulary_of(size=30, head_size=6):
+    """Item `i7` has the index 7."""
+    return Vocabulary([f"i{n}" for n in range(size)], 1000 // np.arange(1, size + 1), head_size)
+
+
+def randomize(layer, scale=0.5, seed=0):
+    """Give every weight a part to play: many start at zero."""
+    rng = np.random.default_rng(seed)
+    for weight in layer.trainable_weights:
+        weight.assign(rng.normal(0, scale, weight.shape))
+    return layer
+
+
+def random_model(name, vocabulary=None, **settings):
+    model_class, preset = MODELS[name].load()
+    small = SMALL if name in NEURAL else {}
+    return randomize(model_class(vocabulary or vocabulary_of(), **preset | small | settings), 0.3)

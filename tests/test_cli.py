@@ -1,0 +1,136 @@
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from helpers import log_of, ring_log
+from tfrec_cli.main import main
+from tfrec_export import Runtime, make_example
+
+FIT = Path(__file__).parents[1] / "tools/fit.py"
+
+
+@pytest.fixture
+def tfrec(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=exit_info.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fitted")
+    ring_log().to_csv(folder / "train.csv", index=False)
+    ring_log(sessions=80, items=66, seed=1).to_csv(folder / "test.csv", index=False)
+    options = "--data train.csv --test test.csv --out run --epochs 2 --set dim=8"
+    subprocess.run([sys.executable, FIT, *options.split()], cwd=folder, check=True)
+    return folder
+
+
+def test_the_first_run_needs_no_data(tmp_path):
+    command = [sys.executable, FIT, "--model", "tailnet"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert result.stderr == ""
+    assert "synthetic" in result.stdout
+    metrics = json.loads((tmp_path / "runs/tailnet/metrics.json").read_text())
+    assert metrics["sources"]["data"]["synthetic"]
+    assert metrics["test"]["recall@20"] > 2 * metrics["popularity"]["test"]["recall@20"]
+
+    [suggested] = [line for line in result.stdout.splitlines() if "--tail-boost" in line]
+    shown = subprocess.run(shlex.split(suggested), cwd=tmp_path, capture_output=True, text=True)
+    assert (shown.returncode, shown.stderr) == (0, "")
+    assert "tail" in shown.stdout
+
+
+def test_metrics_json_is_what_the_saved_model_scores(fitted):
+    metrics = json.loads((fitted / "run/metrics.json").read_text())
+    assert metrics["format_version"] == 1
+    assert metrics["config"]["dim"] == 8
+    assert len(metrics["epoch_seconds"]) == 2
+
+    sessions = ring_log(sessions=80, items=66, seed=1).groupby("session_id")["item_id"].apply(list)
+    prefixes = [(s[:t], s[t].encode()) for s in sessions for t in range(1, len(s))]
+    runtime = Runtime(fitted / "run/saved_model/1")
+    lists = runtime.predict("recommend", [make_example(h) for h, _ in prefixes])["items"].tolist()
+    ranks = [s.index(y) + 1 for s, (_, y) in zip(lists, prefixes, strict=True) if y in s]
+    assert metrics["test"]["recall@20"] == pytest.approx(len(ranks) / len(prefixes))
+    assert metrics["test"]["mrr@20"] == pytest.approx(sum(1 / r for r in ranks) / len(prefixes))
+
+
+def test_evaluate_repeats_the_stored_figures(tfrec, fitted):
+    stored = json.loads(tfrec("evaluate", fitted / "run", "--json").out)
+    again = tfrec("evaluate", fitted / "run", "--data", fitted / "test.csv", "--json")
+    assert json.loads(again.out) == pytest.approx(stored)
+    assert "mrr@3" in tfrec("evaluate", fitted / "run", "--data", fitted / "test.csv", "--k", 3).out
+
+
+def test_recommend_filters_and_reports_unknown_ids(tfrec, fitted):
+    options = "--allow i1 --allow i2 --allow i3 --exclude i3 --exclude-seen --json"
+    result = tfrec("recommend", fitted / "run", "i1", "nope", *options.split())
+    assert [row["item_id"] for row in json.loads(result.out)] == ["i2"]
+    assert "nope" in result.err
+
+
+def test_export_adds_a_version_that_answers_alike(tfrec, fitted):
+    assert tfrec("export", fitted / "run").code == 0
+    versions = [Runtime(fitted / "run/saved_model" / number) for number in "12"]
+    first, second = (v.predict("serving_default", [["i1", "i2"]])["items"] for v in versions)
+    assert first.tolist() == second.tolist()
+
+
+def test_a_run_is_never_overwritten(tfrec, fitted, tmp_path, monkeypatch):
+    before = (fitted / "run/model.keras").read_bytes()
+    assert "already exists" in tfrec("fit", "--model", "pop", "--out", fitted / "run").code
+    assert (fitted / "run/model.keras").read_bytes() == before
+
+    monkeypatch.chdir(tmp_path)
+    for _ in range(2):
+        tfrec("fit", "--model", "pop", "--data", fitted / "train.csv")
+    assert sorted(path.name for path in Path("runs").iterdir()) == ["pop", "pop-2"]
+
+
+def test_ids_are_shown_as_text(tfrec, tmp_path):
+    log_of([["[bold]x", "\x1b[2J", "-5 $(id)"]] * 20).to_csv(tmp_path / "log.csv", index=False)
+    out = tfrec(
+        "fit", "--model", "pop", "--data", tmp_path / "log.csv", "--out", tmp_path / "r"
+    ).out
+    assert "\x1b" not in out
+    assert r"-- '[bold]x' '\x1b[2J' '-5 $(id)'" in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit --model narm", "Choose one of: tailnet, "),
+        ("fit --set dim", "KEY=VALUE"),
+        ("fit --set dim=0", "dim=0 is not allowed"),
+        ("fit --data absent.csv", "no such file"),
+        ("fit --test absent.csv", "--test needs --data"),
+        ("recommend . i1", "not a whole run"),
+    ],
+)
+def test_mistakes_get_one_message_and_leave_no_run(
+    tfrec, arguments, message, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    assert message in tfrec(*arguments.split()).code
+    assert not list(tmp_path.glob("runs/*"))
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [("metrics.json", '{"format_version": 99}', "Upgrade"), ("model.keras", "", "not a whole run")],
+)
+def test_a_run_that_cannot_be_read_says_why(tfrec, fitted, tmp_path, file, content, message):
+    run = shutil.copytree(fitted / "run", tmp_path / "run")
+    (run / file).write_text(content)
+    assert message in tfrec("recommend", run).code

@@ -1,0 +1,113 @@
+import subprocess
+import sys
+
+import duckdb
+import pandas as pd
+import pytest
+
+from tfrec_core import TfrecError, read_interactions
+
+CLEAN = "session_id,item_id,timestamp\ns2,c,1700000300\ns1,b,1700000200\ns1,a,1700000100\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="log.csv", **columns):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_interactions(path, **columns)
+
+    return read
+
+
+def items(table):
+    return table["item_id"].tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace("\n", "\r\n"),
+        "\ufeff" + CLEAN,
+        CLEAN + "\n,,\n",
+        CLEAN.replace("session_id,item_id,timestamp", "Session ID,productId,Event Time"),
+        CLEAN.replace("00\n", "00000\n"),
+    ],
+)
+def test_ways_of_saving_give_the_same_table(read, content):
+    assert items(read(CLEAN)) == ["a", "b", "c"]
+    pd.testing.assert_frame_equal(read(content), read(CLEAN))
+
+
+def test_csv_parquet_and_dataframe_agree(read, tmp_path):
+    expected = read(CLEAN)
+    duckdb.read_csv(str(tmp_path / "log.csv")).write_parquet(str(tmp_path / "log.parquet"))
+    for source in (tmp_path / "log.parquet", pd.read_csv(tmp_path / "log.csv"), expected):
+        pd.testing.assert_frame_equal(read_interactions(source), expected)
+
+
+def test_ids_are_text(read):
+    ids = ["007", "7", "7.0", "NA", "null", "#1", "'q'", "1234567890123456789", "=1+1", "茶"]
+    assert items(read("session,item\n" + "".join(f"1,{item}\n" for item in ids))) == ids
+
+
+def test_names_of_files_and_columns_are_text(read):
+    read("session,item\n1,wrong\n", name="log1.csv")
+    table = read(
+        'visit,"x""; DROP"\n1,a\n', "log[1].csv", session_column="visit", item_column='x"; DROP'
+    )
+    assert items(table) == ["a"]
+
+
+def test_time_zones_are_applied_and_ties_keep_the_files_order(read):
+    times = {
+        "z": "2024-01-01 10:00:00",
+        "y": "2024-01-01T10:00:00Z",
+        "x": "2024-01-01T11:30:00+02:00",
+    }
+    table = read("session,item,time\n" + "".join(f"1,{i},{t}\n" for i, t in times.items()))
+    assert items(table) == ["x", "z", "y"]
+    assert table["timestamp"][0] == pd.Timestamp("2024-01-01 09:30")
+
+
+def test_without_times_positions_or_rows_give_the_order(read):
+    assert items(read("session,item,position\n10,d,10\n9,b,1\n10,c,2\n9,a,0\n")) == list("abcd")
+    assert items(read("session,item\n10,a\n9,c\n10,b\n9,d\n")) == list("abcd")
+
+
+def test_rows_without_ids_are_counted(read):
+    table = read("session,item\n1,a\n,b\n1,\n1, \n")
+    assert (items(table), table.attrs["rows_without_ids"]) == (["a"], 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("user,item\n1,a\n", "no session column.*'user', 'item'.*--session-column"),
+        ("session,sku,item\n1,a,b\n", "'sku', 'item' could be the item column"),
+        ("session,item,time\n1,a,5\n1,b,01/02/03\n", "row 2 has '01/02/03'.*ISO 8601"),
+        ("session,item,time\n1,a,\n", "row 1 has nothing in the time column"),
+        ("session,item,position\n1,a,first\n", "'first' in the position column"),
+        ("session,item\n", "No row has both"),
+        ("", "log.csv"),
+        ("session,item\n1,th\xe9\n".encode("latin-1"), "UTF-8"),
+    ],
+)
+def test_bad_files_get_a_message_with_the_fix(read, content, message):
+    with pytest.raises(TfrecError, match=message):
+        read(content)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(TfrecError, match=r"absent\.csv: There is no such file"):
+        read_interactions(tmp_path / "absent.csv")
+
+
+def test_reading_and_help_do_not_import_tensorflow():
+    code = (
+        "import sys, tfrec_cli.main; from tfrec_core import read_interactions;"
+        "sys.exit('tensorflow' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,31 @@
+"""A model's settings: validated, frozen, and kept apart from what it learns."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tfrec_core.errors import TfrecError
+
+
+class Config(BaseModel):
+    """The settings that every model has. A model's own settings extend this class."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    head_share: float = Field(0.2, gt=0, lt=1)
+    """The share of the items, most clicked first, that form the head."""
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any]) -> Self:
+        """Validate `settings`. Values may be text, as on the command line."""
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        name = problem["loc"][0]
+        if problem["type"] == "extra_forbidden":
+            raise TfrecError(
+                f"This model has no setting {name!r}. It has: {', '.join(cls.model_fields)}."
+            )
+        raise TfrecError(f"{name}={problem['input']} is not allowed. {problem['msg']}.")

@@ -1,0 +1,176 @@
+"""The base class of every model."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import keras
+import pandas as pd
+import tensorflow as tf
+
+from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.config import Config
+from tfrec_core.ranking import Ranker
+from tfrec_core.reading import Source
+from tfrec_core.recommending import recommend
+from tfrec_core.sessions import Sessions
+from tfrec_core.vocabulary import Vocabulary
+
+
+class Recommender(keras.Model):
+    """A Keras model that takes and returns the user's own item ids.
+
+    A subclass builds its weights in `__init__` and writes `call`, which maps item indices
+    `[batch, length]` (oldest first, `PADDING` on the left) to `{"scores": [batch, items]}`, as
+    log-probabilities. One that learns also writes `dataset`, `batch_loss`, `default_optimizer`
+    and `item_tables`.
+
+    Args:
+        vocabulary: the catalogue.
+        **settings: fields of the class's `config_class`.
+    """
+
+    config_class: ClassVar[type[Config]] = Config
+    exclude_seen_by_default: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        *,
+        name: str | None = None,
+        trainable: bool = True,
+        dtype: Any = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(name=name, trainable=trainable, dtype=dtype)
+        self.vocabulary = vocabulary
+        self.config = self.config_class.parse(settings)
+
+    @classmethod
+    def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
+        """An untrained model whose catalogue is the items of `log`, a DataFrame or a file."""
+        head_share = cls.config_class.parse(settings).head_share
+        return cls(Vocabulary.from_sessions(Sessions.read(log), head_share), **settings)
+
+    @property
+    def max_length(self) -> int:
+        """How many of a history's last known items the model reads."""
+        raise NotImplementedError
+
+    @property
+    def head_quota(self) -> bool:
+        """Whether the head gets the same share of each list as it has of those items."""
+        return False
+
+    def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
+        """One epoch of shuffled batches for `fit`."""
+        raise NotImplementedError
+
+    def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
+        """The loss on one batch of `dataset`."""
+        raise NotImplementedError
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        """The optimizer that `compile` uses unless it is given another."""
+        raise NotImplementedError
+
+    def item_tables(self) -> list[keras.Variable]:
+        """The weights that have one row for each item."""
+        return []
+
+    def recommend(
+        self,
+        histories: Iterable[Iterable[Any]],
+        k: int = 20,
+        tail_boost: float = 0.0,
+        exclude: Iterable[Any] | None = None,
+        allow: Iterable[Any] | None = None,
+        exclude_seen: bool | None = None,
+    ) -> pd.DataFrame:
+        """The best `k` items for each history.
+
+        Args:
+            histories: lists of item ids, oldest first. Unknown ids are skipped, and a history
+                without a known id gets the popular items.
+            k: the length of each list. Filters may leave it shorter.
+            tail_boost: added to the log-probability of every tail item.
+            exclude: ids never to show: one list for all the histories, or one for each.
+            allow: the only ids to show, in either of those forms.
+            exclude_seen: whether to leave out the history's own items. Off for sessions.
+
+        Returns:
+            The columns `history` (its place in `histories`), `rank` (from 1), `item_id`, `score`
+            and `is_tail`.
+        """
+        if exclude_seen is None:
+            exclude_seen = self.exclude_seen_by_default
+        return recommend(
+            self.ranker, self.vocabulary, histories, k, tail_boost, exclude, allow, exclude_seen
+        )
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        """The ranking path around this model. It always reads the current weights."""
+        return Ranker(self, self.vocabulary, self.max_length, self.head_quota)
+
+    def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
+        """A copy for another catalogue. Items in both keep their vectors; new ones start afresh."""
+        copy = type(self)(vocabulary, **self.config.model_dump())
+        old_rows = self.vocabulary.indices(vocabulary.ids)
+        is_old = old_rows != PADDING
+        for new, old in zip(copy.weights, self.weights, strict=True):
+            values = old.numpy()
+            if any(old is table for table in self.item_tables()):
+                values, known = new.numpy(), values
+                values[is_old] = known[old_rows[is_old]]
+            new.assign(values)
+        return copy
+
+    def compile(self, optimizer: Any = None, jit_compile: bool = True, **options: Any) -> None:
+        """As in Keras, but with XLA on. The loss is the model's own."""
+        super().compile(optimizer or self.default_optimizer(), jit_compile=jit_compile, **options)
+        if not self.optimizer.built:  # Else the step is traced twice.
+            self.optimizer.build(self.trainable_weights)
+
+    def fit(self, x: Any = None, *args: Any, **options: Any) -> keras.callbacks.History:
+        """As in Keras, but `x` and `validation_data` may be logs, and `compile` is optional."""
+        if not self.trainable_weights:
+            return keras.callbacks.History()
+        if not self.compiled:
+            self.compile()
+        if options.get("validation_data") is not None:
+            options["validation_data"] = self._as_dataset(options["validation_data"])
+        return super().fit(self._as_dataset(x), *args, **{"shuffle": False, **options})
+
+    def _as_dataset(self, data: Any) -> tf.data.Dataset:
+        return data if isinstance(data, tf.data.Dataset) else self.dataset(data)
+
+    def train_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        with tf.GradientTape() as tape:
+            loss = self.batch_loss(batch, training=True)
+        weights = self.trainable_weights
+        # Made dense, which sums the rows of a repeated id: Adam would square each row apart.
+        gradients = [tf.convert_to_tensor(gradient) for gradient in tape.gradient(loss, weights)]
+        self.optimizer.apply(gradients, weights)
+        return self._track(loss)
+
+    def test_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self._track(self.batch_loss(batch, training=False))
+
+    def _track(self, loss: Tensor) -> dict[str, Tensor]:
+        tracker = next(metric for metric in self.metrics if metric.name == "loss")
+        tracker.update_state(loss)
+        return {"loss": tracker.result()}
+
+    def get_config(self) -> dict[str, Any]:
+        # The ids go in the config because a .keras file corrupts an adapted StringLookup.
+        return {
+            "name": self.name,
+            "trainable": self.trainable,
+            "vocabulary": self.vocabulary.get_config(),
+            **self.config.model_dump(),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return cls(**{**config, "vocabulary": Vocabulary(**config["vocabulary"])})

@@ -1,0 +1,64 @@
+"""The catalogue: item ids, numbered by falling popularity, and its head and tail."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tfrec_core.arrays import Array
+from tfrec_core.errors import TfrecError
+from tfrec_core.sessions import Sessions
+
+
+class Vocabulary:
+    """Item ids from most to least clicked, so the head is `[:head_size]` and the tail the rest.
+
+    >>> vocabulary = Vocabulary(["tea", "jam", "figs"], counts=[9, 2, 1], head_size=1)
+    >>> vocabulary.indices(["figs", "caviar"]).tolist()
+    [2, -1]
+    """
+
+    def __init__(
+        self, ids: Sequence[str] | Array, counts: Sequence[float] | Array, head_size: int
+    ) -> None:
+        self.ids = np.asarray(ids, object)
+        self.counts = np.asarray(counts)
+        self.head_size = head_size
+        self._index = pd.Index(self.ids, dtype=object)
+        if not 0 < head_size < len(self):
+            raise TfrecError(
+                f"A head of {head_size} among {len(self)} items leaves the head or the tail empty. "
+                "Use a log with at least two different items."
+            )
+        if not self._index.is_unique or np.any(np.diff(self.counts) > 0):
+            raise TfrecError("List each id once, from the most clicked to the least.")
+
+    @classmethod
+    def from_sessions(cls, sessions: Sessions, head_share: float = 0.2) -> Self:
+        """Every item clicked in `sessions`. Of equally popular items, the latest clicked leads."""
+        clicks = sessions.item_clicks
+        last_click = np.zeros(len(clicks), int)
+        np.maximum.at(last_click, sessions.codes, sessions.moment)
+        order = np.lexsort((-last_click, -clicks))[: np.count_nonzero(clicks)]
+        head_size = max(1, min(round(head_share * len(order)), len(order) - 1))
+        return cls(sessions.ids[order], clicks[order], head_size)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def indices(self, ids: Sequence[str] | Array) -> Array:
+        """The number of each id, or `PADDING` for an unknown one."""
+        return np.asarray(self._index.get_indexer(pd.Index(np.asarray(ids, object))), np.int32)
+
+    def log_popularity(self) -> Array:
+        """`[items]`: the log of each item's share of the clicks."""
+        return np.asarray(np.log(self.counts / self.counts.sum()), np.float32)
+
+    def get_config(self) -> dict[str, Any]:
+        """The constructor's arguments, as JSON values."""
+        return {
+            "ids": self.ids.tolist(),
+            "counts": self.counts.tolist(),
+            "head_size": self.head_size,
+        }

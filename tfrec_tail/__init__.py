@@ -1,0 +1,27 @@
+"""Recommenders for anonymous sessions. Importing this lets Keras load their saved models."""
+
+from tfrec_tail.config import PAPER, PROPORTION, WITHOUT_PREFERENCE
+from tfrec_tail.layers.attention import AttentionPooling
+from tfrec_tail.layers.preference import PreferenceMechanism
+from tfrec_tail.layers.rectification import Rectification
+from tfrec_tail.layers.repeats import RepeatEncoder, RepeatPointer
+from tfrec_tail.layers.session_gru import SessionGRU
+from tfrec_tail.layers.tail_encoder import TailEncoder
+from tfrec_tail.losses import SummedCrossEntropy
+from tfrec_tail.tailnet import TailNet, TailNetEncoder
+
+__all__ = [
+    "PAPER",
+    "PROPORTION",
+    "WITHOUT_PREFERENCE",
+    "AttentionPooling",
+    "PreferenceMechanism",
+    "Rectification",
+    "RepeatEncoder",
+    "RepeatPointer",
+    "SessionGRU",
+    "SummedCrossEntropy",
+    "TailEncoder",
+    "TailNet",
+    "TailNetEncoder",
+]

@@ -1,0 +1,50 @@
+"""The settings of the neural session models, and the paper's variants of TailNet."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from tfrec_core.config import Config
+
+
+class SessionConfig(Config):
+    """What every neural session model can be told. `docs/models.md` describes each setting."""
+
+    dim: int = Field(100, ge=1, le=4096)
+    units: int = Field(32, ge=1, le=4096)
+    attention_units: int = Field(8, ge=1, le=1024)
+    softmax_attention: bool = True
+    max_length: int = Field(20, ge=1, le=200)
+    tied_embeddings: bool = True
+    cosine_scale: float = Field(12.0, gt=0, le=100)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    repeat_pointer: bool = True
+
+    preference: bool = True
+    learned_tail_vectors: bool = False
+    rectification: Literal["scale", "shift"] = "shift"
+    head_quota: bool = False
+
+    loss: Literal["sampled", "softmax", "binary"] = "sampled"
+    negatives: int = Field(2048, ge=2)
+    learning_rate: float = Field(6e-3, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+    batch_clicks: int = Field(2000, ge=1, le=2**20)
+    half_life: float = Field(0.15, ge=0)
+
+
+PAPER: dict[str, Any] = {
+    "units": 100,
+    "attention_units": 100,
+    "softmax_attention": False,
+    "tied_embeddings": False,
+    "dropout": 0.0,
+    "repeat_pointer": False,
+    "rectification": "scale",
+    "loss": "binary",
+    "learning_rate": 3e-3,
+}
+"""Equations 1 to 7 to the letter: `TailNet.for_log(log, **PAPER)`."""
+
+WITHOUT_PREFERENCE = {**PAPER, "preference": False}
+PROPORTION = {**WITHOUT_PREFERENCE, "head_quota": True}

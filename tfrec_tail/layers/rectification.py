@@ -1,0 +1,60 @@
+"""Scoring items, with the head and the tail weighted by the session's preference."""
+
+from typing import Any, Literal
+
+import keras
+from keras import ops
+
+from tfrec_core.arrays import Tensor
+from tfrec_tail.layers.base import SessionLayer
+from tfrec_tail.layers.products import products
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class Rectification(SessionLayer):
+    """The logits of equation 6, `c ⊙ R`, where `c` is the query's product with each item's vector.
+
+    The query is rectified, not the scores, which saves a pass over the whole catalogue.
+
+    Args:
+        form: `"scale"` is the paper's `c ⊙ R`. `"shift"` is `c + ln R`, which scales the
+            probabilities instead, so a larger factor always helps its items.
+
+    Call arguments:
+        query: `[..., dim]`.
+        factors: `[..., 2]`, from `PreferenceMechanism`.
+        item_vectors: `[items, dim]`, the head first.
+        head_size: a Python int, passed by name.
+
+    Returns:
+        `[..., items]`.
+    """
+
+    arguments = ("form",)
+
+    def __init__(self, form: Literal["scale", "shift"] = "scale", **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if form not in ("scale", "shift"):
+            raise ValueError(f"form is {form!r}. Use 'scale' or 'shift'.")
+        self.form = form
+
+    def call(self, query: Tensor, factors: Tensor, item_vectors: Tensor, head_size: int) -> Tensor:
+        if self.form == "shift":
+            is_tail = ops.arange(item_vectors.shape[0]) >= head_size
+            shifts = _log(factors)
+            return products(query, item_vectors) + ops.where(
+                is_tail, shifts[..., 1:], shifts[..., :1]
+            )
+        head = products(query * factors[..., :1], item_vectors[:head_size])
+        tail = products(query * factors[..., 1:], item_vectors[head_size:])
+        return ops.concatenate([head, tail], axis=-1)
+
+    def paired(self, query: Tensor, factors: Tensor, vectors: Tensor, is_tail: Tensor) -> Tensor:
+        """`[...]`: the logit of one item for each query, given its vector `[..., dim]`."""
+        score = ops.sum(query * vectors, axis=-1)
+        factor = ops.where(is_tail, factors[..., 1], factors[..., 0])
+        return score + _log(factor) if self.form == "shift" else score * factor
+
+
+def _log(factors: Tensor) -> Tensor:
+    return ops.log(factors + keras.config.epsilon())

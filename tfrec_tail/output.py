@@ -1,0 +1,77 @@
+"""From an encoded prefix to the probability of each next item, in full or from a sample."""
+
+from typing import NamedTuple
+
+from keras import ops
+
+from tfrec_core.arrays import PADDING, Tensor
+from tfrec_tail.layers.base import HIDDEN
+
+_TINY = 1e-30
+
+
+class Prefixes(NamedTuple):
+    """What a model makes of some prefixes, one a row, before it looks at the catalogue."""
+
+    query: Tensor  # [prefixes, dim]
+    factors: Tensor | None  # [prefixes, 2], from the preference mechanism
+    seen: Tensor  # int [prefixes, length]: the prefix's items, and PADDING elsewhere
+    pointer: Tensor | None  # [prefixes, length + 1], from the repeat pointer
+
+
+def log_probabilities(prefixes: Prefixes, logits: Tensor) -> Tensor:
+    """`[prefixes, items]`, from the logits of the whole catalogue.
+
+    With a repeat pointer, that gives the probabilities of the seen items, and the softmax shares
+    what is left among the others.
+    """
+    if prefixes.pointer is None:
+        return ops.log_softmax(logits)
+    seen = prefixes.seen
+    back, leave = prefixes.pointer[:, :-1], prefixes.pointer[:, -1:]
+    scores = ops.log_softmax(_hide(logits, seen)) + _log(leave)
+    # Padding stands in for one of the seen items, so that it writes what is written anyway.
+    seen = ops.where(seen == PADDING, ops.max(seen, axis=1, keepdims=True), seen)
+    repeats = ops.sum(ops.where(seen[:, :, None] == seen[:, None, :], back[:, None, :], 0.0), -1)
+    return ops.scatter_update(scores, _cells(seen), ops.reshape(_log(repeats), [-1]))
+
+
+def sampled_log_likelihood(
+    prefixes: Prefixes,
+    targets: Tensor,
+    target_logits: Tensor,
+    negative_logits: Tensor,
+    hidden_slots: Tensor,
+) -> Tensor:
+    """`[prefixes]`: an estimate of each target's entry in `log_probabilities`.
+
+    Args:
+        prefixes: the encoded prefixes.
+        targets: int `[prefixes]`.
+        target_logits: `[prefixes]`.
+        negative_logits: `[prefixes, negatives]`, less the log of each one's chance of being drawn.
+        hidden_slots: int `[prefixes, any]`, the negatives to leave out, or `PADDING`: the target
+            and, with a repeat pointer, the seen items.
+    """
+    others = ops.logsumexp(_hide(negative_logits, hidden_slots), axis=1)
+    as_new = ops.log_sigmoid(target_logits - others)
+    if prefixes.pointer is None:
+        return as_new
+    is_target = prefixes.seen == targets[:, None]
+    as_repeat = _log(ops.sum(ops.where(is_target, prefixes.pointer[:, :-1], 0.0), axis=1))
+    return ops.where(ops.any(is_target, axis=1), as_repeat, as_new + _log(prefixes.pointer[:, -1]))
+
+
+def _hide(logits: Tensor, columns: Tensor) -> Tensor:
+    """Take some columns of each row out of a softmax. An addition costs its gradient nothing."""
+    penalty = ops.reshape(ops.where(columns == PADDING, 0.0, HIDDEN), [-1])
+    return ops.scatter_update(logits, _cells(ops.maximum(columns, 0)), penalty, reduction="add")
+
+
+def _cells(columns: Tensor) -> Tensor:
+    rows = ops.arange(ops.shape(columns)[0], dtype="int32")[:, None] + ops.zeros_like(columns)
+    return ops.reshape(ops.stack([rows, columns], axis=-1), [-1, 2])
+
+
+def _log(probabilities: Tensor) -> Tensor:
+    return ops.log(probabilities + _TINY)

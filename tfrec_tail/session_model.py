@@ -1,0 +1,212 @@
+"""What the neural session models share: everything but the encoder."""
+
+import math
+import random
+from typing import Any
+
+import keras
+import tensorflow as tf
+from keras import ops
+
+from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.reading import Source
+from tfrec_core.recommender import Recommender
+from tfrec_core.sessions import Sessions
+from tfrec_core.vocabulary import Vocabulary
+from tfrec_tail.config import SessionConfig
+from tfrec_tail.layers.base import visibility
+from tfrec_tail.layers.preference import PreferenceMechanism
+from tfrec_tail.layers.products import products
+from tfrec_tail.layers.rectification import Rectification
+from tfrec_tail.layers.repeats import RepeatPointer
+from tfrec_tail.losses import SummedCrossEntropy
+from tfrec_tail.negatives import NegativeSampler
+from tfrec_tail.output import Prefixes, log_probabilities, sampled_log_likelihood
+from tfrec_tail.pipeline import packed_dataset
+
+MIN_STEPS_PER_EPOCH = 32
+"""A small log gets smaller batches, so that an epoch still moves the weights."""
+
+
+class SessionModel(Recommender):
+    """A next-item model on the fast path. A subclass writes `make_encoder`."""
+
+    config_class = SessionConfig
+    config: SessionConfig
+
+    def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
+        super().__init__(vocabulary, **settings)
+        config = self.config
+        self.encoder = self.make_encoder()
+        embedded_shape = (None, None, config.dim)
+        self.encoder.build(embedded_shape)
+        states_shape, query_shape = self.encoder.compute_output_shape(embedded_shape)
+
+        self.embeddings = self._add_table("embeddings", config.dim)
+        # W4 of equation 5, transposed, so that it too has a row for each item.
+        self.w4 = None if config.tied_embeddings else self._add_table("w4", query_shape[-1])
+        self.preference = self.pointer = None
+        if config.preference:
+            self.preference = PreferenceMechanism(
+                config.attention_units, config.softmax_attention, config.learned_tail_vectors
+            )
+            self.preference.build(states_shape)
+        if config.repeat_pointer:
+            self.pointer = RepeatPointer(config.attention_units, config.max_length - 1)
+            self.pointer.build(states_shape, query_shape)
+        self.rectification = Rectification(config.rectification)
+        self.sampler = None
+        if config.loss == "sampled":
+            self.sampler = NegativeSampler(vocabulary, config.negatives)
+        self.built = True
+
+    def make_encoder(self) -> keras.Layer:
+        """A layer from `(embedded, items, starts)` to the states and the query of each prefix."""
+        raise NotImplementedError
+
+    def _add_table(self, name: str, width: int) -> keras.Variable:
+        return self.add_weight(
+            name=name,
+            shape=(len(self.vocabulary), width),
+            initializer=keras.initializers.RandomNormal(stddev=width**-0.5),
+            # Kept at length 1 by the optimizer, so a request need not normalise the catalogue.
+            constraint=keras.constraints.UnitNorm(1) if self.config.tied_embeddings else None,
+        )
+
+    @property
+    def max_length(self) -> int:
+        return self.config.max_length
+
+    @property
+    def head_quota(self) -> bool:
+        return self.config.head_quota
+
+    def item_tables(self) -> list[keras.Variable]:
+        """The input vectors first, and the output vectors last."""
+        return [self.embeddings] if self.w4 is None else [self.embeddings, self.w4]
+
+    def call(self, history: Tensor) -> dict[str, Tensor]:
+        """Score the next item.
+
+        Args:
+            history: int `[batch, length]`, item indices with `PADDING` on the left.
+
+        Returns:
+            `scores` `[batch, items]`, as log-probabilities, and with the preference mechanism
+            `tail_preference` `[batch]`, which is `R_tail`.
+        """
+        history = ops.cast(history, "int32")
+        # Padding forms sessions of its own, so the first click starts afresh.
+        starts = ops.pad(history == PADDING, [[0, 0], [1, 0]], constant_values=True)[:, :-1]
+        prefixes = _each(self._encode(ops.maximum(history, 0), starts), lambda x: x[:, -1])
+        outputs = {"scores": self._log_probabilities(prefixes)}
+        if prefixes.factors is not None:
+            is_empty = history[:, -1] == PADDING
+            outputs["tail_preference"] = ops.where(is_empty, 0.5, prefixes.factors[:, 1])
+        return outputs
+
+    def score_prefixes(self, items: Tensor, starts: Tensor, training: bool = False) -> Tensor:
+        """`[rows × length, items]`: the scores of every prefix of packed rows, in one pass."""
+        return self._log_probabilities(_each(self._encode(items, starts, training), _flatten))
+
+    def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
+        targets = _flatten(batch["targets"])
+        if self.sampler is not None:
+            losses = -self._sampled_log_likelihood(batch, self.sampler, training)
+        else:
+            scores = self.score_prefixes(batch["items"], batch["starts"], training)
+            if self.config.loss == "binary":
+                losses = SummedCrossEntropy(reduction=None)(targets, scores)
+            else:
+                losses = -ops.take_along_axis(scores, targets[:, None], axis=1)[:, 0]
+        return ops.mean(losses * _flatten(batch["weights"]))
+
+    def _encode(self, items: Tensor, starts: Tensor, training: bool = False) -> Prefixes:
+        """Every prefix of each row: the fields of `Prefixes`, each `[rows, length, ...]`."""
+        embedded = ops.take(self.embeddings, items, axis=0)
+        states, query = self.encoder(embedded, items, starts, training=training)
+        factors = pointer = None
+        if self.preference is not None:
+            factors = self.preference(states, items >= self.vocabulary.head_size, starts)
+        if self.pointer is not None:
+            pointer = self.pointer(states, query, embedded, items, starts)
+        if self.config.tied_embeddings:
+            query *= self.config.cosine_scale
+        seen = ops.where(visibility(items, starts), items[:, None, :], PADDING)
+        return Prefixes(query, factors, seen, pointer)
+
+    def _logits(self, prefixes: Prefixes, item_vectors: Tensor, head_size: int) -> Tensor:
+        if prefixes.factors is None:
+            return products(prefixes.query, item_vectors)
+        return self.rectification(
+            prefixes.query, prefixes.factors, item_vectors, head_size=head_size
+        )
+
+    def _log_probabilities(self, prefixes: Prefixes) -> Tensor:
+        item_vectors = ops.convert_to_tensor(self.item_tables()[-1])
+        logits = self._logits(prefixes, item_vectors, self.vocabulary.head_size)
+        return log_probabilities(prefixes, logits)
+
+    def _sampled_log_likelihood(
+        self, batch: dict[str, Tensor], sampler: NegativeSampler, training: bool
+    ) -> Tensor:
+        prefixes = _each(self._encode(batch["items"], batch["starts"], training), _flatten)
+        targets, negatives = _flatten(batch["targets"]), batch["negatives"]
+        table = self.item_tables()[-1]
+
+        target_vectors = ops.take(table, targets, axis=0)
+        if prefixes.factors is None:
+            target_logits = ops.sum(prefixes.query * target_vectors, axis=-1)
+        else:
+            is_tail = targets >= self.vocabulary.head_size
+            target_logits = self.rectification.paired(
+                prefixes.query, prefixes.factors, target_vectors, is_tail
+            )
+        logits = self._logits(prefixes, ops.take(table, negatives, axis=0), sampler.head_size)
+        logits -= ops.take(sampler.log_chances, negatives)
+
+        hidden = _flatten(batch["target_slots"])[:, None]
+        if self.pointer is not None:
+            item_slots = ops.repeat(batch["item_slots"], self.max_length, axis=0)
+            seen_slots = ops.where(prefixes.seen == PADDING, PADDING, item_slots)
+            hidden = ops.concatenate([hidden, seen_slots], axis=1)
+        return sampled_log_likelihood(prefixes, targets, target_logits, logits, hidden)
+
+    def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
+        return packed_dataset(
+            Sessions.read(log),
+            self.vocabulary,
+            rows=self._batch_rows(),
+            length=self.max_length,
+            half_life=self.config.half_life,
+            sampler=self.sampler,
+            seed=random.getrandbits(31),  # follows keras.utils.set_random_seed
+        )
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        """Adam at a steady rate. The weights that count are its average over half an epoch.
+
+        Averaging does the work of a decaying rate without knowing how long the run will be.
+        """
+        steps = self.vocabulary.counts.sum() / (self._batch_rows() * self.max_length)
+        momentum = float(1 - 1 / min(max(steps / 2, 1), 1000))
+        return keras.optimizers.Adam(
+            self.config.learning_rate,
+            weight_decay=self.config.weight_decay or None,
+            beta_2=0.99,
+            use_ema=True,
+            ema_momentum=momentum,
+        )
+
+    def _batch_rows(self) -> int:
+        clicks = min(self.config.batch_clicks, self.vocabulary.counts.sum() / MIN_STEPS_PER_EPOCH)
+        return math.ceil(clicks / self.max_length)
+
+
+def _each(prefixes: Prefixes, change: Any) -> Prefixes:
+    return Prefixes(*(None if field is None else change(field) for field in prefixes))
+
+
+def _flatten(by_row: Tensor) -> Tensor:
+    """`[rows, length, ...]` as `[rows × length, ...]`."""
+    return ops.reshape(by_row, (-1, *ops.shape(by_row)[2:]))

@@ -1,0 +1,7 @@
+"""`tfrec export`, from a checkout."""
+
+import sys
+
+from tfrec_cli.main import main
+
+main(["export", *sys.argv[1:]])

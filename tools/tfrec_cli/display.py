@@ -1,0 +1,81 @@
+"""What the commands print. The user's text is never read as markup or as terminal codes."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+console = Console(markup=False, emoji=False, highlight=False)
+
+MEANINGS = {
+    "recall": "the next click was in the list",
+    "mrr": "mean of 1 / its rank",
+    "new_recall": "recall on items new to the session",
+    "tail_recall": "recall on tail items",
+    "tail": "the tail's share of a list",
+    "coverage": "items ever shown",
+    "tail_coverage": "tail items ever shown",
+}
+
+
+def say(text: str = "") -> None:
+    """Print a line without folding it, so that a command in it can be copied."""
+    console.print(printable(text), soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def command_line(*arguments: object) -> str:
+    """A command to try next, spelled so that it runs whether or not `tfrec` is on the PATH."""
+    program = Path(sys.argv[0])
+    if program.suffix == ".py":  # tools/fit.py and its siblings
+        script = str(program.with_name(f"{arguments[0]}.py"))
+        words = [_shortest(sys.executable), script, *arguments[1:]]
+    else:
+        words = [_shortest(sys.argv[0]), *arguments]
+    return shlex.join(map(str, words))
+
+
+def _shortest(program: str) -> str:
+    path = Path(program).absolute()
+    if str(path.parent) in os.get_exec_path():
+        return path.name
+    return str(path.relative_to(Path.cwd()) if Path.cwd() in path.parent.parents else path)
+
+
+def show_metrics(columns: Mapping[str, Mapping[str, float]]) -> None:
+    """One column of percentages for each model."""
+    headers = [Column(printable(name), justify="right", no_wrap=True) for name in columns]
+    table = Table(Column("%", no_wrap=True), *headers, Column(style="dim"), box=box.SIMPLE_HEAD)
+    names = {name.split("@")[0]: name for name in next(iter(columns.values()))}
+    for metric, meaning in MEANINGS.items():
+        figures = (f"{100 * column[names[metric]]:.2f}" for column in columns.values())
+        table.add_row(names[metric], *figures, meaning)
+    console.print(table)
+
+
+def show_recommendations(recommendations: "pd.DataFrame") -> None:
+    """One history's list."""
+    table = Table(
+        Column("rank", justify="right"),
+        Column("item", overflow="fold"),
+        Column("score", justify="right"),
+        "group",
+        box=box.SIMPLE_HEAD,
+    )
+    for row in recommendations.to_dict("records"):
+        group = "tail" if row["is_tail"] else "head"
+        table.add_row(str(row["rank"]), printable(row["item_id"]), f"{row['score']:.3f}", group)
+    console.print(table)

@@ -1,0 +1,42 @@
+"""The entry point: the list of commands, and what they all need first and last."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from tfrec_cli import fit, use
+from tfrec_core.errors import TfrecError
+
+# TensorFlow reads these when it is imported. What the user has set wins.
+TENSORFLOW_ENVIRONMENT = {
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # slower at these sizes, and it prints a notice
+    "TF_CPU_ALLOCATOR_USE_BFC": "true",  # else each step asks the kernel for its memory afresh
+}
+
+app = typer.Typer(
+    help="Turn a click log into a recommender that shows the long tail, ready for TF Serving.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (fit.fit, use.recommend, use.evaluate, use.export):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command, and exit."""
+    prepare_tensorflow()
+    try:
+        app(arguments, prog_name="tfrec")
+    except (TfrecError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+def prepare_tensorflow() -> None:
+    """Make TensorFlow quiet and fast. Call it before TensorFlow or Keras is imported."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    for name, value in TENSORFLOW_ENVIRONMENT.items():
+        os.environ.setdefault(name, value)

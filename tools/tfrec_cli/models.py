@@ -1,0 +1,37 @@
+"""The model table. A new model is one line here."""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tfrec_core.errors import TfrecError
+
+if TYPE_CHECKING:
+    from tfrec_core.recommender import Recommender
+
+
+class Entry(NamedTuple):
+    """Where to find a model's class and its settings. Naming them spares `--help` the import."""
+
+    model: str
+    preset: str | None = None
+
+    def load(self) -> tuple[type["Recommender"], dict[str, Any]]:
+        """Import the class and its settings."""
+        settings = pkgutil.resolve_name(self.preset) if self.preset else {}
+        return pkgutil.resolve_name(self.model), dict(settings)
+
+
+MODELS = {
+    "tailnet": Entry("tfrec_tail:TailNet"),
+    "tailnet-paper": Entry("tfrec_tail:TailNet", "tfrec_tail:PAPER"),
+    "tailnet-no-pm": Entry("tfrec_tail:TailNet", "tfrec_tail:WITHOUT_PREFERENCE"),
+    "tailnet-proportion": Entry("tfrec_tail:TailNet", "tfrec_tail:PROPORTION"),
+    "pop": Entry("tfrec_core.popularity:Popularity"),
+}
+
+
+def find_model(name: str) -> Entry:
+    """The entry for `--model name`."""
+    if name not in MODELS:
+        raise TfrecError(f"There is no model named {name!r}. Choose one of: {', '.join(MODELS)}.")
+    return MODELS[name]

@@ -1,0 +1,126 @@
+"""The commands that use a finished run."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tfrec_cli import display
+from tfrec_cli.display import say
+from tfrec_cli.logs import read_log
+from tfrec_cli.models import MODELS
+from tfrec_cli.options import (
+    ItemColumn,
+    ListLength,
+    PositionColumn,
+    RunFolder,
+    SessionColumn,
+    TailBoost,
+    TimeColumn,
+)
+from tfrec_core.arrays import PADDING
+
+if TYPE_CHECKING:
+    from tfrec_core.runs import Run
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+
+
+def recommend(
+    run: RunFolder,
+    items: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="ITEM...", help="The session so far, oldest first."),
+    ] = None,
+    k: ListLength = 20,
+    tail_boost: TailBoost = 0.0,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ITEM", help="Never show this. May be repeated.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="ITEM", help="Show only these. May be repeated.")
+    ] = None,
+    exclude_seen: Annotated[
+        bool | None,
+        typer.Option("--exclude-seen/--include-seen", help="Leave out the session's own items."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the next items for one session."""
+    model, history = _load(run).model, items or []
+    table = model.recommend([history], k, tail_boost, exclude, allow or None, exclude_seen)
+    is_known = model.vocabulary.indices(history) != PADDING
+    if unknown := [item for item, known in zip(history, is_known, strict=True) if not known]:
+        typer.echo(f"Skipped, since the model does not know them: {unknown}", err=True)
+    if not is_known.any():
+        typer.echo("With no known item to go on, these are the popular ones.", err=True)
+    if as_json:
+        print(table.drop(columns="history").to_json(orient="records", indent=2))
+    else:
+        display.show_recommendations(table)
+
+
+def evaluate(
+    run: RunFolder,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            "--data",
+            "--test",
+            help="A log to score.",
+            show_default="the test figures that fit stored",
+        ),
+    ] = None,
+    k: ListLength = 20,
+    tail_boost: TailBoost = 0.0,
+    as_json: AsJson = False,
+    session_column: SessionColumn = None,
+    item_column: ItemColumn = None,
+    time_column: TimeColumn = None,
+    position_column: PositionColumn = None,
+) -> None:
+    """Score a run on every prefix of a log, beside the popularity baseline."""
+    if data is None:
+        if (k, tail_boost) != (20, 0):
+            raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
+        metrics = _load(run).metrics
+        figures, popular = metrics["test"], metrics["popularity"]["test"]
+        if not as_json:
+            name = metrics["sources"]["data"]["name"]
+            say(f"The stored test figures of this run ({name}). Give --data to score a log.")
+    else:
+        columns = (session_column, item_column, time_column, position_column)
+        sessions, _ = read_log(data, columns, quiet=as_json)
+        model = _load(run).model
+
+        from tfrec_core.evaluation import evaluate as score
+        from tfrec_core.popularity import Popularity
+
+        figures = score(model, sessions, k, tail_boost)
+        popular = score(Popularity(model.vocabulary), sessions, k)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        display.show_metrics({"model": figures, "popularity": popular})
+
+
+def export(
+    run: RunFolder,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="TF Serving's model base path.", show_default="RUN/saved_model"),
+    ] = None,
+) -> None:
+    """Write a run's model as the next SavedModel version."""
+    from tfrec_export import export_saved_model
+
+    say(f"Exported {export_saved_model(_load(run).model, out or run / 'saved_model')}")
+
+
+def _load(folder: Path) -> "Run":
+    from tfrec_core.runs import Run
+
+    for entry in MODELS.values():
+        entry.load()  # Keras finds only the classes that have been imported.
+    return Run.load(folder)
