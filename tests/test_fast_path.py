@@ -85,8 +85,8 @@ def test_sampling_the_whole_catalogue_gives_the_full_softmax(settings):
 
 def test_sampled_loss_is_close_to_the_full_one():
     vocabulary, log = vocabulary_of(400, 80), ring_log(items=400)
-    sampled = random_model("tailnet", vocabulary, negatives=128, cosine_scale=2)
-    full = random_model("tailnet", vocabulary, loss="softmax", cosine_scale=2)
+    sampled = random_model("tailnet", vocabulary, negatives=128, logit_scale=2)
+    full = random_model("tailnet", vocabulary, loss="softmax", logit_scale=2)
     batches = list(sampled.dataset(log))
     losses = [np.mean([m.batch_loss(b, False) for b in batches]) for m in (sampled, full)]
     assert losses[0] == pytest.approx(losses[1], abs=0.05)

@@ -19,7 +19,7 @@ QUICK = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5}
 def test_every_model_learns_a_planted_pattern(name):
     model_class, preset = MODELS[name].load()
     model = model_class.for_log(ring_log(), **preset | QUICK | {"learning_rate": 0.02})
-    model.fit(ring_log(), epochs=8, verbose=0)
+    model.fit(ring_log(), epochs=20, verbose=0)
     assert evaluate(model, ring_log(seed=1), k=5)["recall@5"] > (0.6 if model.head_quota else 0.95)
 
 

@@ -41,8 +41,8 @@ def find_columns(names: Sequence[str], chosen: dict[str, str | None]) -> dict[st
         elif choice or part in REQUIRED:
             raise TfrecError(
                 f"There is no {part} column named {choice or usual[0]!r}; the columns are "
-                f"{_listed(names)}. Put the column names on the first line, or name the right "
-                f"one with {option}."
+                f"{_listed(names)}. Name the right one with {option}. In a CSV file, the names "
+                "must be on the first line, and every line must have as many fields."
             )
     return found
 

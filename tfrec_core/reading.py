@@ -13,21 +13,23 @@ from tfrec_core.errors import TfrecError
 Source = str | os.PathLike[str] | pd.DataFrame
 
 # An epoch time's size gives its unit: 1e11 is the year 5138 in seconds, and 1973 in milliseconds.
-_TIME_MACROS = """
+_MACROS = """
 CREATE MACRO from_epoch(number) AS make_timestamp(try_cast(number * CASE
     WHEN abs(number) < 1e11 THEN 1e6 WHEN abs(number) < 1e14 THEN 1e3
     WHEN abs(number) < 1e17 THEN 1 ELSE 1e-3 END AS BIGINT));
 CREATE MACRO parse_time(text) AS CASE
     WHEN regexp_matches(text, '^[0-9]{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ)::TIMESTAMP
     WHEN regexp_matches(text, '^[0-9.]+$') THEN from_epoch(try_cast(text AS DOUBLE)) END;
+CREATE MACRO parse_position(text) AS
+    if(isfinite(try_cast(text AS DOUBLE)), try_cast(text AS DOUBLE), NULL);
 """
 # For each column that orders the clicks: its parser, and what to do if that fails.
 _PARSERS = {
     "time": (
-        "parse_time(trim({}))",
+        "parse_time({})",
         "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
     ),
-    "position": ("try_cast({} AS DOUBLE)", "Write each position as a plain number."),
+    "position": ("parse_position({})", "Write each position as a plain number."),
 }
 
 
@@ -61,7 +63,7 @@ def read_interactions(
     name = "The DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-            db.execute(f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; {_TIME_MACROS}")
+            db.execute(f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; {_MACROS}")
             rows = _open(db, source)
             columns = find_columns(rows.columns, chosen)
             dropped = _load_clicks(db, rows, columns)
@@ -69,8 +71,8 @@ def read_interactions(
     except duckdb.Error as error:
         cause = " ".join(str(error).split("Possible")[0].split())[:300]
         raise TfrecError(
-            f"{name} cannot be read. Save it as Parquet, or as UTF-8 CSV with the same number of "
-            f"fields on each line. The reader said: {cause}"
+            f"{name} cannot be read. Save it as Parquet, or as UTF-8 CSV with one kind of line "
+            f"end and the same number of fields on each line. The reader said: {cause}"
         ) from error
     except TfrecError as error:
         raise TfrecError(f"{name}: {error}") from None
@@ -88,7 +90,8 @@ def _open(db: duckdb.DuckDBPyConnection, source: Source) -> duckdb.DuckDBPyRelat
     if path.suffix.lower() in (".parquet", ".pq"):
         return db.read_parquet(literal)
     # Left to guess, DuckDB would take ids that start with # for comments and ' for quotes.
-    return db.read_csv(literal, header=True, all_varchar=True, comment="", quotechar='"')
+    rows = db.read_csv(literal, header=True, all_varchar=True, comment="", quotechar='"')
+    return rows.select("trim(COLUMNS(*))")
 
 
 def _load_clicks(

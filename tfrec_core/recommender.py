@@ -132,6 +132,9 @@ class Recommender(keras.Model):
         if not self.optimizer.built:  # Else the step is traced twice.
             self.optimizer.build(self.trainable_weights)
 
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+
     def fit(self, x: Any = None, *args: Any, **options: Any) -> keras.callbacks.History:
         """As in Keras, but `x` and `validation_data` may be logs, and `compile` is optional."""
         if not self.trainable_weights:

@@ -18,8 +18,9 @@ MIN_GAIN = 0.0005
 PATIENCE_STEPS = 500
 """Training stops after this many steps without a gain, but at least 1 epoch and at most 5."""
 
-REPLAY = 2
+# Catching up sees each new session twice, beside twice as many old ones, at a lower rate.
 PASSES = 2
+REPLAY = 2
 RATE = 0.3
 
 History = list[dict[str, float]]

@@ -16,7 +16,7 @@ class SessionConfig(Config):
     softmax_attention: bool = True
     max_length: int = Field(20, ge=1, le=200)
     tied_embeddings: bool = True
-    cosine_scale: float = Field(12.0, gt=0, le=100)
+    logit_scale: float = Field(12.0, gt=0, le=100)
     dropout: float = Field(0.2, ge=0, lt=1)
     repeat_pointer: bool = True
 
@@ -28,7 +28,6 @@ class SessionConfig(Config):
     loss: Literal["sampled", "softmax", "binary"] = "sampled"
     negatives: int = Field(2048, ge=2)
     learning_rate: float = Field(6e-3, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
     batch_clicks: int = Field(2000, ge=1, le=2**20)
     half_life: float = Field(0.15, ge=0)
 
@@ -38,11 +37,11 @@ PAPER: dict[str, Any] = {
     "attention_units": 100,
     "softmax_attention": False,
     "tied_embeddings": False,
-    "dropout": 0.0,
+    "dropout": 0.3,
     "repeat_pointer": False,
     "rectification": "scale",
     "loss": "binary",
-    "learning_rate": 3e-3,
+    "learning_rate": 4e-3,
 }
 """Equations 1 to 7 to the letter: `TailNet.for_log(log, **PAPER)`."""
 

@@ -42,9 +42,8 @@ class SessionModel(Recommender):
         self.encoder.build(embedded_shape)
         states_shape, query_shape = self.encoder.compute_output_shape(embedded_shape)
 
-        self.embeddings = self._add_table("embeddings", config.dim)
-        # W4 of equation 5, transposed, so that it too has a row for each item.
-        self.w4 = None if config.tied_embeddings else self._add_table("w4", query_shape[-1])
+        self.embeddings = self._add_embeddings()
+        self.w4 = None if config.tied_embeddings else self._add_w4(query_shape[-1])
         self.preference = self.pointer = None
         if config.preference:
             self.preference = PreferenceMechanism(
@@ -64,13 +63,24 @@ class SessionModel(Recommender):
         """A layer from `(embedded, items, starts)` to the states and the query of each prefix."""
         raise NotImplementedError
 
-    def _add_table(self, name: str, width: int) -> keras.Variable:
+    def _add_embeddings(self) -> keras.Variable:
+        tied, dim = self.config.tied_embeddings, self.config.dim
         return self.add_weight(
-            name=name,
-            shape=(len(self.vocabulary), width),
-            initializer=keras.initializers.RandomNormal(stddev=width**-0.5),
+            name="embeddings",
+            shape=(len(self.vocabulary), dim),
+            initializer=keras.initializers.RandomNormal(stddev=(1 if tied else 0.5) / dim**0.5),
             # Kept at length 1 by the optimizer, so a request need not normalise the catalogue.
-            constraint=keras.constraints.UnitNorm(1) if self.config.tied_embeddings else None,
+            constraint=keras.constraints.UnitNorm(axis=1) if tied else None,
+        )
+
+    def _add_w4(self, width: int) -> keras.Variable:
+        """Equation 5's W4, with a row for each item.
+
+        It starts as copies of the embeddings, so even a rare item is likely to follow itself.
+        """
+        copies = ops.take(self.embeddings, ops.arange(width) % self.config.dim, axis=1)
+        return self.add_weight(
+            name="w4", shape=copies.shape, initializer=lambda shape, dtype: copies
         )
 
     @property
@@ -130,10 +140,8 @@ class SessionModel(Recommender):
             factors = self.preference(states, items >= self.vocabulary.head_size, starts)
         if self.pointer is not None:
             pointer = self.pointer(states, query, embedded, items, starts)
-        if self.config.tied_embeddings:
-            query *= self.config.cosine_scale
         seen = ops.where(visibility(items, starts), items[:, None, :], PADDING)
-        return Prefixes(query, factors, seen, pointer)
+        return Prefixes(query * self.config.logit_scale, factors, seen, pointer)
 
     def _logits(self, prefixes: Prefixes, item_vectors: Tensor, head_size: int) -> Tensor:
         if prefixes.factors is None:
@@ -192,7 +200,6 @@ class SessionModel(Recommender):
         momentum = float(1 - 1 / min(max(steps / 2, 1), 1000))
         return keras.optimizers.Adam(
             self.config.learning_rate,
-            weight_decay=self.config.weight_decay or None,
             beta_2=0.99,
             use_ema=True,
             ema_momentum=momentum,

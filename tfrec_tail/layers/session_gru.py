@@ -32,9 +32,8 @@ class SessionGRU(SessionLayer):
 
     def build(self, embedded_shape: Shape) -> None:
         # W_r, W_z and W_h are split by what they multiply, so the inputs' share is one product.
-        self.input_kernel = self.add_weight(
-            shape=(3 * self.units, embedded_shape[-1]), name="input"
-        )
+        shape = (3 * self.units, embedded_shape[-1])
+        self.input_kernel = self.add_weight(shape=shape, initializer=_passing_input, name="input")
         self.loop.build((None, None, 3 * self.units + 2))
 
     def call(
@@ -53,6 +52,13 @@ class SessionGRU(SessionLayer):
 
     def compute_output_shape(self, embedded_shape: Shape) -> Shape:
         return (*embedded_shape[:-1], self.units)
+
+
+def _passing_input(shape: Shape, dtype: str) -> Tensor:
+    """Random gates, and a candidate state that starts as the item's own vector."""
+    units, dim = shape[0] // 3, shape[1]
+    gates = keras.initializers.GlorotUniform()((2 * units, dim), dtype)
+    return ops.concatenate([gates, ops.eye(units, dim, dtype=dtype)])
 
 
 class _Step(keras.layers.Layer):
