@@ -57,7 +57,8 @@ def tailnet(model, prefix):
     """Equations 1 to 6."""
     head_size = model.vocabulary.head_size
     states = gru(model.encoder.gru, model.embeddings.numpy()[prefix])
-    c = model.w4.numpy() @ pooling(model.encoder.pooling, states)
+    w4 = model.config.logit_scale * model.w4.numpy()
+    c = w4 @ pooling(model.encoder.pooling, states)
     if model.preference is None:
         return softmax(c)
     r_head, r_tail = factors(model.preference, states, np.array(prefix) >= head_size)

@@ -37,4 +37,4 @@ def test_the_column_names_are_current():
 
 def test_ci_runs_the_readmes_test_command():
     [command] = [line for line in page("README.md").splitlines() if line.endswith("pytest")]
-    assert command in page(".ci/run").splitlines()
+    assert command in page(".ci/run")

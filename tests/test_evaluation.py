@@ -53,6 +53,7 @@ def by_hand(model, sessions, k, boost):
 
 @given(sessions=SESSIONS, k=st.sampled_from([1, 7, 20, 100]), boost=st.sampled_from([0, 1.5]))
 def test_streamed_metrics_are_those_of_the_served_lists(model, sessions, k, boost):
+    sessions = [*sessions, ["i0", "i6"]]
     expected = by_hand(model, sessions, k, boost)
     assert evaluate(model, log_of(sessions), k, boost) == pytest.approx(expected)
 
@@ -68,6 +69,11 @@ def test_a_worked_example():
         "tail_recall@2": 1 / 2,
         "new_recall@2": 1 / 3,
     }
+
+
+def test_a_log_with_other_ids_is_refused():
+    with pytest.raises(TfrecError, match=r"ids like '1', and the model 'i0'"):
+        evaluate(random_model("pop"), log_of([[1, 2]]))
 
 
 def test_a_log_with_nothing_to_predict_is_refused():

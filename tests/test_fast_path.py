@@ -40,13 +40,13 @@ def session_start(starts, t):
 
 @pytest.mark.parametrize("name", ["tailnet-paper", "tailnet-no-pm"])
 def test_paper_model_is_equations_1_to_7(name):
-    model = random_model(name, half_life=0, batch_clicks=12)
+    model = random_model(name, logit_scale=2, batch_clicks=12)
     session = [2, 17, 2, 8, 25]
     expected = [reference.tailnet(model, session[:t]) for t in range(1, 5)]
     assert_allclose(np.exp(model(np.array([session[:4]]))["scores"][0]), expected[-1], rtol=1e-4)
 
     [batch] = model.dataset(log_of([[f"i{n}" for n in session]]))
-    total = model.batch_loss(batch, training=True) * batch["items"].shape.num_elements()
+    total = model.batch_loss(batch, training=False) * batch["items"].shape.num_elements()
     assert_allclose(total, sum(map(reference.loss, expected, session[1:])), rtol=1e-4)
 
 
@@ -173,7 +173,7 @@ def test_the_step_is_compiled_once_with_xla():
 
 
 def test_adam_sees_one_summed_gradient_for_a_repeated_item():
-    model = random_model("tailnet-paper")
+    model = random_model("tailnet-paper", dropout=0)
     [batch] = model.dataset(log_of([["i1", "i1", "i1", "i1", "i2"]]))
     before = model.embeddings.numpy()
     model.compile(keras.optimizers.Adam(0.01, epsilon=1e-12), jit_compile=False)

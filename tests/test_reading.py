@@ -92,14 +92,34 @@ def test_rows_without_ids_are_counted(read):
         ("session,item,time\n1,a,\n", "row 1 has nothing in the time column"),
         ("session,item,position\n1,a,first\n", "'first' in the position column"),
         ("session,item,position\n1,a,NaN\n", "'NaN' in the position column"),
+        ("session,item\n" + "1,a\n" * 9 + "1,b,c\n1,d\n", "Line: 11"),
+        ("session,item\n1,a\nsession,item,price\n" + "2,b,9\n" * 9, "Line: 3"),
+        ("session,item,ClickedAt\n1,a,5\n", "'ClickedAt' may hold.*--time-column"),
         ("session,item\n", "No row has both"),
-        ("", "log.csv"),
+        ("", "first line is empty"),
         ("session,item\n1,th\xe9\n".encode("latin-1"), "UTF-8"),
     ],
 )
 def test_bad_files_get_a_message_with_the_fix(read, content, message):
     with pytest.raises(TfrecError, match=message):
         read(content)
+
+
+def test_a_folder_name_is_not_a_column(read, tmp_path):
+    (tmp_path / "item=x").mkdir()
+    assert items(read("session,item\n1,a\n", "item=x/log.csv")) == ["a"]
+
+
+def test_an_ordering_column_can_be_switched_off(read):
+    content = "session,item,position,dwell_time\n1,a,9,9\n1,b,,1\n"
+    assert items(read(content, position_column="", time_column="")) == ["a", "b"]
+
+
+def test_dataframes_as_people_have_them():
+    times = pd.to_datetime(["2024-01-03", "2024-01-02", "2024-01-01"]).rename("time")
+    frame = pd.DataFrame({"session": 1, "item": [7, None, 8], "week": times.to_period("W")}, times)
+    assert items(read_interactions(frame)) == ["8", "7"]
+    assert items(read_interactions(frame.assign(item="thé's".encode()))) == ["thé's"] * 3
 
 
 def test_a_missing_file_is_named(tmp_path):

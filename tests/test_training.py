@@ -1,5 +1,4 @@
 import keras
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +6,7 @@ from rich.console import Console
 
 from helpers import NEURAL, log_of, random_model, ring_log
 from tfrec_cli.models import MODELS
-from tfrec_core import Popularity, Sessions, TfrecError, Vocabulary, evaluate, train
+from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
 from tfrec_core.training import fit_until_best
 from tfrec_tail import TailNet
 
@@ -24,45 +23,60 @@ def test_every_model_learns_a_planted_pattern(name):
 
 
 def test_it_is_an_ordinary_keras_model(tmp_path):
-    log = ring_log()
+    log, newer = ring_log(), ring_log(seed=1)
     model = TailNet.for_log(log, **QUICK)
-    model.compile(keras.optimizers.Adam(0.01))
     checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "model.keras")
+    stop = keras.callbacks.EarlyStopping(min_delta=99)
+    validation = model.dataset(newer).cache()
     first = model.fit(
-        log, epochs=2, validation_data=ring_log(seed=1), callbacks=[checkpoint], verbose=0
+        log, epochs=9, validation_data=validation, callbacks=[checkpoint, stop], verbose=0
     )
-    assert first.history["val_loss"][1] < first.history["val_loss"][0]
-
+    assert first.epoch == [0, 1]
+    # What was validated, what was saved and what is returned are the same averaged weights.
+    assert model.evaluate(validation, verbose=0) == pytest.approx(
+        first.history["val_loss"][1], 1e-4
+    )
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     pd.testing.assert_frame_equal(loaded.recommend([["i3"]]), model.recommend([["i3"]]))
+
     assert loaded.optimizer.iterations.numpy() == model.optimizer.iterations.numpy()
     assert loaded.fit(log, verbose=0).history["loss"][0] < first.history["loss"][-1]
+
+
+def test_keras_options_that_would_do_nothing_are_refused():
+    model = random_model("tailnet")
+    with pytest.raises(TfrecError, match="no loss or metrics"):
+        model.compile("adam", loss="mse")
+    with pytest.raises(TfrecError, match="no batch_size"):
+        model.fit(ring_log(), batch_size=7)
 
 
 def test_training_stops_when_validation_does_and_keeps_the_best_epoch():
     sessions = Sessions.read(ring_log())
     model = TailNet.for_log(sessions, **QUICK)
-    scores, weights = iter([0.1, 0.3, 0.2, 0.4, *[0.35] * 50]), []
+    scores, weights = iter([0.1, 0.3, 0.2, 0.4, 0.4001, *[0.35] * 50]), []
 
     def measure():
         weights.append(model.embeddings.numpy())
         return {"recall@20": next(scores)}
 
     history, best_epoch = fit_until_best(model, sessions, measure, None, QUIET)
-    assert (best_epoch, len(history)) == (4, 9)
-    assert_array_equal(model.embeddings.numpy(), weights[3])
+    assert (best_epoch, len(history)) == (5, 9)
+    assert_array_equal(model.embeddings.numpy(), weights[4])
 
 
-def test_a_seed_repeats_a_run():
-    def embeddings(seed):
-        run = train(
-            TailNet, ring_log(), ring_log(), settings=QUICK, epochs=2, seed=seed, console=QUIET
-        )
-        return run.model.embeddings.numpy()
+def test_the_seed_decides_a_run_and_the_test_log_has_no_say():
+    def run(seed, test):
+        return train(TailNet, ring_log(), test, settings=QUICK, epochs=2, seed=seed, console=QUIET)
 
-    first = embeddings(7)
-    assert_array_equal(first, embeddings(7))
-    assert not np.allclose(first, embeddings(8))
+    other_log = log_of([["i5", "i3", "new", "i1"]] * 50)
+    first, again, reseeded = run(7, ring_log()), run(7, other_log), run(8, ring_log())
+    assert_array_equal(first.model.embeddings.numpy(), again.model.embeddings.numpy())
+    for key in ("history", "best_epoch", "validation"):
+        assert first.metrics[key] == again.metrics[key]
+    assert again.metrics["test"] == evaluate(again.model, other_log) != first.metrics["test"]
+    assert again.metrics["data"]["test_targets_unknown"] == 50
+    assert first.metrics["history"] != reseeded.metrics["history"]
 
 
 def test_the_newest_clicks_are_tested_unseen_and_then_learned():
@@ -73,13 +87,6 @@ def test_the_newest_clicks_are_tested_unseen_and_then_learned():
     assert run.metrics["test"]["recall@20"] < 0.2
     assert not run.metrics["protocol"]["test_is_of_exported_model"]
     assert run.model.recommend([["fresh"], ["i7"]], k=1)["item_id"].tolist() == ["novel", "i8"]
-
-
-def test_a_separate_test_log_changes_nothing_else():
-    runs = [train(Popularity, ring_log(), ring_log(items=n), console=QUIET) for n in (60, 90)]
-    assert runs[0].metrics["validation"] == runs[1].metrics["validation"]
-    assert runs[0].model.get_config()["vocabulary"] == runs[1].model.get_config()["vocabulary"]
-    assert runs[1].metrics["test"] == evaluate(runs[1].model, ring_log(items=90))
 
 
 @pytest.mark.parametrize("name", ["tailnet", "tailnet-paper"])

@@ -25,6 +25,22 @@ class StopOnNonFiniteLoss(keras.callbacks.Callback):
             )
 
 
+class AveragedWeights(keras.callbacks.SwapEMAWeights):
+    """Shows the optimizer's moving average to validation and later callbacks, and ends on it."""
+
+    def __init__(self) -> None:
+        super().__init__(swap_on_epoch=True)
+        self._average: list[Any] = []
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        super().on_epoch_end(epoch, logs)
+        self._average = self.model.get_weights()
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        if self._average:  # After an early stop, Keras has put the raw weights back.
+            self.model.set_weights(self._average)
+
+
 class EpochTimer(keras.callbacks.Callback):
     """Logs each epoch's `seconds`. List it first, so that validation is not counted."""
 

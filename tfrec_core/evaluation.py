@@ -9,10 +9,11 @@ import pandas as pd
 from tfrec_core.arrays import PADDING, Array
 from tfrec_core.errors import TfrecError
 from tfrec_core.metrics import NextItemMetrics
-from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.requests import IdLists, Request, check_options
 from tfrec_core.sessions import Sessions
+from tfrec_core.sources import Source
+from tfrec_core.vocabulary import Vocabulary
 
 EXAMPLES_PER_CHUNK = 2**16
 
@@ -35,6 +36,17 @@ class Examples:
             )
 
     @classmethod
+    def of_log(cls, log: Source | Sessions, known_ids: Array) -> Self:
+        """Every example of a separate log, which must use the same ids as the model."""
+        sessions = Sessions.read(log)
+        if set(known_ids).isdisjoint(sessions.ids):
+            raise TfrecError(
+                f"The log to score shares no item with the model: it has ids like "
+                f"{sessions.ids[0]!r}, and the model {known_ids[0]!r}. Check its item column."
+            )
+        return cls(sessions)
+
+    @classmethod
     def since(cls, sessions: Sessions, moment: int) -> Self:
         """The clicks from `moment` on. A session that began earlier keeps its history."""
         active = sessions.take(np.flatnonzero(sessions.last_moments >= moment))
@@ -42,6 +54,11 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    def unknown_targets(self, vocabulary: Vocabulary) -> int:
+        """How many of the targets are not in `vocabulary`."""
+        is_unknown = vocabulary.indices(self.sessions.ids) == PADDING
+        return int(is_unknown[self.sessions.codes[self.targets]].sum())
 
     def sample(self, size: int) -> Self:
         """At most `size` of the examples, the same ones each time."""
@@ -58,7 +75,7 @@ def evaluate(
         `new_recall@k`, as fractions.
     """
     check_options(k, tail_boost)
-    examples = log if isinstance(log, Examples) else Examples(Sessions.read(log))
+    examples = log if isinstance(log, Examples) else Examples.of_log(log, model.vocabulary.ids)
     metrics = NextItemMetrics(model.vocabulary, k)
     ids = model.vocabulary.ids
     width = min(k, len(model.vocabulary))

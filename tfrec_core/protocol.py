@@ -9,10 +9,10 @@ from rich.console import Console
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import Examples, evaluate
 from tfrec_core.popularity import Popularity
-from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
+from tfrec_core.sources import Source
 from tfrec_core.splitting import drop_rare_items, period_starts
 from tfrec_core.training import catch_up, fit_until_best
 
@@ -57,7 +57,7 @@ def train(
         )
     else:
         [validation_start] = period_starts(sessions, 1)
-        before_test, test_examples = sessions, Examples(Sessions.read(test))
+        before_test, test_examples = sessions, Examples.of_log(test, sessions.ids)
     training = sessions.before(validation_start)
     validation_examples = Examples.since(before_test, validation_start)
     sample = validation_examples.sample(VALIDATION_SAMPLE)
@@ -70,6 +70,7 @@ def train(
     validation, popular_validation = _beside_popularity(first, validation_examples)
     model = catch_up(first, before_test, validation_start, console)
     tested, popular_tested = _beside_popularity(model, test_examples)
+    unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
         model = catch_up(model, sessions, test_start, console)
 
@@ -90,6 +91,7 @@ def train(
             "training_examples": len(training.targets),
             "validation_examples": len(validation_examples),
             "test_examples": len(test_examples),
+            "test_targets_unknown": unknown_targets,
         },
         "epoch_seconds": [epoch.pop("seconds") for epoch in history],
         "history": history,

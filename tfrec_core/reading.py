@@ -1,16 +1,12 @@
 """Reading a click log, from a file or a DataFrame, into one ordered table."""
 
-import glob
 import os
-from pathlib import Path
 
 import duckdb
 import pandas as pd
 
-from tfrec_core.columns import find_columns
 from tfrec_core.errors import TfrecError
-
-Source = str | os.PathLike[str] | pd.DataFrame
+from tfrec_core.sources import Source, open_source
 
 # An epoch time's size gives its unit: 1e11 is the year 5138 in seconds, and 1973 in milliseconds.
 _MACROS = """
@@ -19,17 +15,15 @@ CREATE MACRO from_epoch(number) AS make_timestamp(try_cast(number * CASE
     WHEN abs(number) < 1e17 THEN 1 ELSE 1e-3 END AS BIGINT));
 CREATE MACRO parse_time(text) AS CASE
     WHEN regexp_matches(text, '^[0-9]{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ)::TIMESTAMP
-    WHEN regexp_matches(text, '^[0-9.]+$') THEN from_epoch(try_cast(text AS DOUBLE)) END;
+    WHEN regexp_matches(text, '^[0-9.]+(e[+][0-9]+)?$')
+        THEN from_epoch(try_cast(text AS DOUBLE)) END;
 CREATE MACRO parse_position(text) AS
     if(isfinite(try_cast(text AS DOUBLE)), try_cast(text AS DOUBLE), NULL);
 """
-# For each column that orders the clicks: its parser, and what to do if that fails.
-_PARSERS = {
-    "time": (
-        "parse_time({})",
-        "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
-    ),
-    "position": ("parse_position({})", "Write each position as a plain number."),
+# The columns that order the clicks, and what to do about a value that does not parse.
+_ADVICE = {
+    "time": "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
+    "position": 'Write each position as a number, or give --position-column "" to ignore them.',
 }
 
 
@@ -64,15 +58,14 @@ def read_interactions(
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
             db.execute(f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; {_MACROS}")
-            rows = _open(db, source)
-            columns = find_columns(rows.columns, chosen)
+            rows, columns = open_source(db, source, chosen)
             dropped = _load_clicks(db, rows, columns)
             table = _ordered_clicks(db, columns)
     except duckdb.Error as error:
-        cause = " ".join(str(error).split("Possible")[0].split())[:300]
+        cause = " ".join(str(error).split("Possible")[0].split())[:400]
         raise TfrecError(
-            f"{name} cannot be read. Save it as Parquet, or as UTF-8 CSV with one kind of line "
-            f"end and the same number of fields on each line. The reader said: {cause}"
+            f"{name} cannot be read: {cause.rstrip('.')}. A CSV file must be UTF-8, with one kind "
+            "of line end, and as many fields on each line as there are names on the first."
         ) from error
     except TfrecError as error:
         raise TfrecError(f"{name}: {error}") from None
@@ -80,31 +73,15 @@ def read_interactions(
     return table
 
 
-def _open(db: duckdb.DuckDBPyConnection, source: Source) -> duckdb.DuckDBPyRelation:
-    if isinstance(source, pd.DataFrame):
-        return db.from_df(source)
-    path = Path(source).expanduser().absolute()
-    if not path.is_file():
-        raise TfrecError("There is no such file. Give the path of a CSV or Parquet file.")
-    literal = glob.escape(str(path))
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return db.read_parquet(literal)
-    # Left to guess, DuckDB would take ids that start with # for comments and ' for quotes.
-    rows = db.read_csv(literal, header=True, all_varchar=True, comment="", quotechar='"')
-    return rows.select("trim(COLUMNS(*))")
-
-
 def _load_clicks(
     db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, columns: dict[str, str]
 ) -> int:
     """Fill the table `clicks`, and return the number of rows left out for want of an id."""
-    # Columns go by number, so that no text of the user's is ever part of a query.
-    text = {part: f"#{rows.columns.index(name) + 1}::VARCHAR" for part, name in columns.items()}
-    parsed = {part: sql.format(text[part]) for part, (sql, _) in _PARSERS.items() if part in text}
-    fields = [f'{parsed.get(part, sql)} AS "{part}"' for part, sql in text.items()]
-    fields += [
-        f"if({sql} IS NULL, {text[part]}, NULL) AS bad_{part}" for part, sql in parsed.items()
-    ]
+    parsed = [part for part in _ADVICE if part in columns]
+    fields = ["session", "item"]
+    for part in parsed:
+        value = f'parse_{part}("{part}")'
+        fields += [f'{value} AS "{part}"', f'if({value} IS NULL, "{part}", NULL) AS bad_{part}']
     rows.select(", ".join(fields)).to_table("clicks")
 
     [(dropped,)] = db.execute(
@@ -118,7 +95,7 @@ def _load_clicks(
             [(row, value)] = bad
             raise TfrecError(
                 f"Data row {row} has {repr(value[:60]) if value else 'nothing'} in the {part} "
-                f"column {columns[part]!r}. {_PARSERS[part][1]}"
+                f"column {columns[part]!r}. {_ADVICE[part]}"
             )
     return int(dropped)
 
@@ -129,7 +106,7 @@ def _ordered_clicks(db: duckdb.DuckDBPyConnection, columns: dict[str, str]) -> p
     if "position" in columns:  # Such a file's rows may be in any order, so its numbering counts.
         session_order.append("try_cast(session AS HUGEINT)")
     session_order.append("min(rowid)")
-    click_order = [f'"{part}"' for part in _PARSERS if part in columns] + ["clicks.rowid"]
+    click_order = [f'"{part}"' for part in _ADVICE if part in columns] + ["clicks.rowid"]
     db.execute("""
         CREATE TYPE session_name AS ENUM (SELECT DISTINCT session FROM clicks ORDER BY 1);
         CREATE TYPE item_name AS ENUM (SELECT DISTINCT item FROM clicks ORDER BY 1);

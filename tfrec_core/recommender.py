@@ -9,11 +9,13 @@ import pandas as pd
 import tensorflow as tf
 
 from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.callbacks import AveragedWeights
 from tfrec_core.config import Config
+from tfrec_core.errors import TfrecError
 from tfrec_core.ranking import Ranker
-from tfrec_core.reading import Source
 from tfrec_core.recommending import recommend
 from tfrec_core.sessions import Sessions
+from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
 
 
@@ -43,6 +45,8 @@ class Recommender(keras.Model):
         **settings: Any,
     ) -> None:
         super().__init__(name=name, trainable=trainable, dtype=dtype)
+        if not isinstance(vocabulary, Vocabulary):
+            raise TfrecError(f"To make a model from a log, use {type(self).__name__}.for_log(log).")
         self.vocabulary = vocabulary
         self.config = self.config_class.parse(settings)
 
@@ -127,7 +131,12 @@ class Recommender(keras.Model):
         return copy
 
     def compile(self, optimizer: Any = None, jit_compile: bool = True, **options: Any) -> None:
-        """As in Keras, but with XLA on. The loss is the model's own."""
+        """As in Keras, but with XLA on and a default optimizer."""
+        if any(options.get(name) for name in ("loss", "metrics", "weighted_metrics")):
+            raise TfrecError(
+                "compile takes no loss or metrics: the loss is the model's own, and "
+                "tfrec_core.evaluate measures its lists."
+            )
         super().compile(optimizer or self.default_optimizer(), jit_compile=jit_compile, **options)
         if not self.optimizer.built:  # Else the step is traced twice.
             self.optimizer.build(self.trainable_weights)
@@ -135,15 +144,28 @@ class Recommender(keras.Model):
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
 
-    def fit(self, x: Any = None, *args: Any, **options: Any) -> keras.callbacks.History:
+    def fit(self, x: Any = None, **options: Any) -> keras.callbacks.History:
         """As in Keras, but `x` and `validation_data` may be logs, and `compile` is optional."""
+        if options.get("batch_size") or options.get("validation_split"):
+            raise TfrecError(
+                "fit takes no batch_size or validation_split. The batch is one of the model's "
+                "settings, and validation_data takes a log of newer sessions."
+            )
         if not self.trainable_weights:
             return keras.callbacks.History()
         if not self.compiled:
             self.compile()
         if options.get("validation_data") is not None:
             options["validation_data"] = self._as_dataset(options["validation_data"])
-        return super().fit(self._as_dataset(x), *args, **{"shuffle": False, **options})
+        if self.optimizer.use_ema:
+            options["callbacks"] = [AveragedWeights(), *(options.get("callbacks") or [])]
+        return super().fit(self._as_dataset(x), **{"shuffle": False, **options})
+
+    def evaluate(self, x: Any = None, **options: Any) -> Any:
+        """The loss, as in Keras, but `x` may be a log. `tfrec_core.evaluate` measures the lists."""
+        if not self.compiled:
+            self.compile()
+        return super().evaluate(self._as_dataset(x), **options)
 
     def _as_dataset(self, data: Any) -> tf.data.Dataset:
         return data if isinstance(data, tf.data.Dataset) else self.dataset(data)

@@ -8,8 +8,9 @@ import pandas as pd
 
 from tfrec_core.arrays import PADDING
 from tfrec_core.errors import TfrecError
+from tfrec_core.ids import id_texts, is_id_list
 from tfrec_core.ranking import Ranker
-from tfrec_core.requests import IdLists, Request, check_options, is_id_list
+from tfrec_core.requests import IdLists, Request, check_options
 from tfrec_core.vocabulary import Vocabulary
 
 
@@ -28,7 +29,7 @@ def recommend(
     lists = list(histories)
     if not all(map(is_id_list, lists)):
         raise TfrecError('Give a list of histories, each a list of ids: [["tea", "jam"]].')
-    clicks = [list(history) for history in lists]
+    clicks = [id_texts(history) for history in lists]
     excluded = _one_list_each("exclude", exclude, len(clicks))
     allowed = _one_list_each("allow", allow, len(clicks))
     if allow is not None:  # To the ranker, no ids would mean no restriction.
@@ -60,16 +61,16 @@ def recommend(
     )
 
 
-def _one_list_each(name: str, ids: Iterable[Any] | None, histories: int) -> list[list[Any]]:
+def _one_list_each(name: str, ids: Iterable[Any] | None, histories: int) -> list[list[str]]:
     """A filter is one list of ids for all the histories, or one list for each."""
-    if ids is not None and not is_id_list(ids):
-        raise TfrecError(f"{name} takes a list of ids: {name}=[{ids!r}].")
+    if ids is not None and (not is_id_list(ids) or isinstance(ids, pd.DataFrame)):
+        raise TfrecError(f"{name} takes a list of ids, not a {type(ids).__name__}.")
     entries = [] if ids is None else list(ids)
     if not any(map(is_id_list, entries)):
-        return [entries] * histories
-    if len(entries) != histories or not all(map(is_id_list, entries)):
+        return [id_texts(entries)] * histories
+    if len(entries) != histories:
         raise TfrecError(
             f"{name} has {len(entries)} entries for {histories} histories. Give one list of ids "
             "for all the histories, or one list for each."
         )
-    return [list(entry) for entry in entries]
+    return [id_texts(entry) for entry in entries]

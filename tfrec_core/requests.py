@@ -1,9 +1,9 @@
 """What the ranking path is asked, and what it answers."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import tensorflow as tf
@@ -19,11 +19,10 @@ class IdLists(NamedTuple):
     ids: Tensor  # string [ids]
 
     @classmethod
-    def from_lists(cls, lists: Sequence[Sequence[Any]]) -> Self:
-        """From Python lists. An id that is not text is read as it prints."""
+    def from_lists(cls, lists: Sequence[Sequence[str]]) -> Self:
+        """From Python lists."""
         rows = np.repeat(np.arange(len(lists), dtype=np.int32), [len(ids) for ids in lists])
-        texts = [item if isinstance(item, bytes) else str(item) for ids in lists for item in ids]
-        return cls(rows, np.array(texts, object))
+        return cls(rows, np.array([item for ids in lists for item in ids], object))
 
     @classmethod
     def from_matrix(cls, matrix: Tensor) -> Self:
@@ -87,8 +86,3 @@ def check_options(k: int, tail_boost: float) -> None:
         raise TfrecError(f"k is {k!r}. Ask for a whole number of items, 1 or more.")
     if math.isnan(tail_boost) or abs(tail_boost) > MAX_BOOST:
         raise TfrecError(f"tail_boost is {tail_boost}. Keep it within ±{MAX_BOOST:g}; try 1.")
-
-
-def is_id_list(value: Any) -> bool:
-    """Whether `value` is a collection of ids rather than one id."""
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)

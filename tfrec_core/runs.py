@@ -40,6 +40,11 @@ class Run:
                 f"{folder} is not a whole run. Give the folder that `tfrec fit` wrote, with its "
                 f"metrics.json and model.keras. ({error})"
             ) from error
+        except TypeError as error:  # how Keras says that it does not know a class
+            raise TfrecError(
+                f"Keras cannot rebuild the model in {folder}. Import its package first, such as "
+                "tfrec_tail."
+            ) from error
         raise TfrecError(
             f"{folder} has format version {version}, and this tfrec reads up to {FORMAT_VERSION}. "
             "Upgrade tfrec."

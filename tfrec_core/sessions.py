@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tfrec_core.arrays import Array, concatenated_ranges
-from tfrec_core.reading import Source, read_interactions
+from tfrec_core.reading import read_interactions
+from tfrec_core.sources import Source
 
 
 @dataclass(frozen=True, eq=False)

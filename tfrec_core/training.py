@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import keras
 import numpy as np
@@ -44,19 +45,18 @@ def fit_until_best(
     if not model.trainable_weights:
         return [], 0
     dataset = model.dataset(sessions)
-    stopping = keras.callbacks.EarlyStopping(
-        "score",
-        mode="max",
-        min_delta=0 if epochs else MIN_GAIN,
-        patience=epochs or min(math.ceil(PATIENCE_STEPS / len(dataset)), 5),
-        restore_best_weights=True,
+    watch = partial(keras.callbacks.EarlyStopping, "score", mode="max")
+    best = watch(patience=epochs or MAX_EPOCHS, restore_best_weights=True)
+    callbacks = [Validation(measure), best]
+    if epochs is None:
+        patience = min(math.ceil(PATIENCE_STEPS / len(dataset)), 5)
+        callbacks.append(watch(min_delta=MIN_GAIN, patience=patience))
+    progress = ProgressBar(console, "Epoch {:<3}")
+    history = _fit(model, dataset, epochs or MAX_EPOCHS, callbacks, progress)
+    console.print(
+        f"Epoch {best.best_epoch + 1} is kept, as the best on validation.", highlight=False
     )
-    averaging = keras.callbacks.SwapEMAWeights(swap_on_epoch=True)
-    callbacks = [averaging, Validation(measure), stopping]
-    history = _fit(
-        model, dataset, epochs or MAX_EPOCHS, callbacks, ProgressBar(console, "Epoch {:<3}")
-    )
-    return history, stopping.best_epoch + 1
+    return history, best.best_epoch + 1
 
 
 def catch_up(model: Recommender, sessions: Sessions, since: int, console: Console) -> Recommender:
@@ -81,7 +81,7 @@ def catch_up(model: Recommender, sessions: Sessions, since: int, console: Consol
     model.compile(
         keras.optimizers.Adam.from_config({**settings, "learning_rate": rate, "use_ema": False})
     )
-    _fit(model, dataset, 1, [], ProgressBar(console, "Catch-up "))
+    _fit(model, dataset, 1, [], ProgressBar(console, f"Catching up on {len(new):,} newer sessions"))
     return model.with_vocabulary(vocabulary)  # leaves the spent optimizer behind
 
 

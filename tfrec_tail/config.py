@@ -42,6 +42,7 @@ PAPER: dict[str, Any] = {
     "rectification": "scale",
     "loss": "binary",
     "learning_rate": 4e-3,
+    "half_life": 0.0,
 }
 """Equations 1 to 7 to the letter: `TailNet.for_log(log, **PAPER)`."""
 

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfrec_core.arrays import Array
+from tfrec_core.ids import id_texts
 
 
 class Runtime:
@@ -45,11 +46,10 @@ def make_example(
     example = tf.train.Example()
     feature = example.features.feature
     # The signature reads an empty allow list as none at all; a lone "" allows nothing.
-    lists = {"items": items, "exclude": exclude, "allow": () if allow is None else [*allow] or [""]}
+    allowed = [] if allow is None else id_texts(allow) or [""]
+    lists = {"items": id_texts(items), "exclude": id_texts(exclude), "allow": allowed}
     for name, ids in lists.items():
-        feature[name].bytes_list.value.extend(
-            item if isinstance(item, bytes) else str(item).encode() for item in ids
-        )
+        feature[name].bytes_list.value.extend(item.encode() for item in ids)
     if k is not None:
         feature["k"].int64_list.value.append(k)
     if tail_boost is not None:

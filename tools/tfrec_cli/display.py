@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 console = Console(markup=False, emoji=False, highlight=False)
 
 MEANINGS = {
-    "recall": "the next click was in the list",
+    "recall": "the next click was listed",
     "mrr": "mean of 1 / its rank",
-    "new_recall": "recall on items new to the session",
+    "new_recall": "recall on unseen items",
     "tail_recall": "recall on tail items",
-    "tail": "the tail's share of a list",
+    "tail": "tail share of a list",
     "coverage": "items ever shown",
     "tail_coverage": "tail items ever shown",
 }

@@ -103,8 +103,6 @@ def _parse_assignment(text: str) -> tuple[str, str]:
 
 def _show_figures(run: "Run") -> None:
     metrics = run.metrics
-    if metrics["best_epoch"]:
-        say(f"Epoch {metrics['best_epoch']} was kept, as the best on validation.")
     clicks = f"{metrics['data']['test_examples']:,}"
     if metrics["sources"]["data"]["synthetic"]:
         clicks += " synthetic"
@@ -116,6 +114,8 @@ def _show_figures(run: "Run") -> None:
     display.show_metrics(
         {metrics["model"]: metrics["test"], "popularity": metrics["popularity"]["test"]}
     )
+    if unknown := metrics["data"]["test_targets_unknown"]:
+        say(f"Clicks on items that the model had not seen count as misses: {unknown:,}.")
 
 
 def _show_next_steps(run: "Run", sessions: "Sessions", out: Path) -> None:

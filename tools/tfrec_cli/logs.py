@@ -44,7 +44,7 @@ def read_log(
             say(f"Sessions with one click, too short to learn from or to test on: {short:,}.")
         if path is not None:
             used = ", ".join(f"{part} = {name}" for part, name in table.attrs["columns"].items())
-            order = "" if "timestamp" in table else " With no times, later sessions count as newer."
+            order = "" if "timestamp" in table else " With no times, the log's order stands in."
             say(f"Columns: {used}.{order}")
         if dropped := table.attrs["rows_without_ids"]:
             say(f"Rows dropped for having no session or no item: {dropped:,}.")

@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and what they all need first and last."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from tfrec_cli import fit, use
+from tfrec_cli.display import printable
 from tfrec_core.errors import TfrecError
 
 # TensorFlow reads these when it is imported. What the user has set wins.
@@ -29,10 +31,12 @@ for command in (fit.fit, use.recommend, use.evaluate, use.export):
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit."""
     prepare_tensorflow()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # An id may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="tfrec")
     except (TfrecError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable(str(error))}")
 
 
 def prepare_tensorflow() -> None:

@@ -19,7 +19,6 @@ from tfrec_cli.options import (
     TailBoost,
     TimeColumn,
 )
-from tfrec_core.arrays import PADDING
 
 if TYPE_CHECKING:
     from tfrec_core.runs import Run
@@ -50,10 +49,12 @@ def recommend(
     """Show the next items for one session."""
     model, history = _load(run).model, items or []
     table = model.recommend([history], k, tail_boost, exclude, allow or None, exclude_seen)
-    is_known = model.vocabulary.indices(history) != PADDING
-    if unknown := [item for item, known in zip(history, is_known, strict=True) if not known]:
-        typer.echo(f"Skipped, since the model does not know them: {unknown}", err=True)
-    if not is_known.any():
+    known = set(model.vocabulary.ids)
+    if unknown := [
+        item for item in (*history, *(exclude or []), *(allow or [])) if item not in known
+    ]:
+        typer.echo(f"The model does not know these, so they are skipped: {unknown}", err=True)
+    if known.isdisjoint(history):
         typer.echo("With no known item to go on, these are the popular ones.", err=True)
     if as_json:
         print(table.drop(columns="history").to_json(orient="records", indent=2))
@@ -87,8 +88,7 @@ def evaluate(
         metrics = _load(run).metrics
         figures, popular = metrics["test"], metrics["popularity"]["test"]
         if not as_json:
-            name = metrics["sources"]["data"]["name"]
-            say(f"The stored test figures of this run ({name}). Give --data to score a log.")
+            say("The test figures that fit stored. Give --data to score a log.")
     else:
         columns = (session_column, item_column, time_column, position_column)
         sessions, _ = read_log(data, columns, quiet=as_json)
