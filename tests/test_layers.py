@@ -76,7 +76,9 @@ def test_rectifying_the_query_is_equation_6(form):
     expected = c * r if form == "scale" else c + np.log(r)
 
     layer = Rectification(form)
-    assert_allclose(layer(STATES, factors, vectors, head_size=2), expected, **CLOSE)
+    for training in (False, True):
+        actual = layer(STATES, factors, vectors, head_size=2, training=training)
+        assert_allclose(actual, expected, **CLOSE)
     paired = layer.paired(STATES, factors, vectors[ITEMS], IS_TAIL)
     assert_allclose(paired, np.take_along_axis(expected, ITEMS[..., None], -1)[..., 0], **CLOSE)
 

@@ -143,11 +143,13 @@ class SessionModel(Recommender):
         seen = ops.where(visibility(items, starts), items[:, None, :], PADDING)
         return Prefixes(query * self.config.logit_scale, factors, seen, pointer)
 
-    def _logits(self, prefixes: Prefixes, item_vectors: Tensor, head_size: int) -> Tensor:
+    def _logits(
+        self, prefixes: Prefixes, item_vectors: Tensor, head_size: int, training: bool = False
+    ) -> Tensor:
         if prefixes.factors is None:
             return products(prefixes.query, item_vectors)
         return self.rectification(
-            prefixes.query, prefixes.factors, item_vectors, head_size=head_size
+            prefixes.query, prefixes.factors, item_vectors, head_size=head_size, training=training
         )
 
     def _log_probabilities(self, prefixes: Prefixes) -> Tensor:
@@ -170,7 +172,9 @@ class SessionModel(Recommender):
             target_logits = self.rectification.paired(
                 prefixes.query, prefixes.factors, target_vectors, is_tail
             )
-        logits = self._logits(prefixes, ops.take(table, negatives, axis=0), sampler.head_size)
+        logits = self._logits(
+            prefixes, ops.take(table, negatives, axis=0), sampler.head_size, training
+        )
         logits -= ops.take(sampler.log_chances, negatives)
 
         hidden = _flatten(batch["target_slots"])[:, None]

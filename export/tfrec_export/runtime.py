@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.python.util import deprecation
 
 from tfrec_core.arrays import Array
 from tfrec_core.ids import id_texts
@@ -15,7 +16,7 @@ class Runtime:
 
     def __init__(self, version: str | os.PathLike[str]) -> None:
         self._session = tf.compat.v1.Session(graph=tf.Graph())
-        with self._session.graph.as_default():
+        with self._session.graph.as_default(), deprecation.silence():
             self.meta_graph = tf.compat.v1.saved_model.load(
                 self._session, ["serve"], os.fspath(version)
             )

@@ -38,13 +38,22 @@ class Rectification(SessionLayer):
             raise ValueError(f"form is {form!r}. Use 'scale' or 'shift'.")
         self.form = form
 
-    def call(self, query: Tensor, factors: Tensor, item_vectors: Tensor, head_size: int) -> Tensor:
+    def call(
+        self,
+        query: Tensor,
+        factors: Tensor,
+        item_vectors: Tensor,
+        head_size: int,
+        training: bool = False,
+    ) -> Tensor:
         if self.form == "shift":
             is_tail = ops.arange(item_vectors.shape[0]) >= head_size
             shifts = _log(factors)
-            return products(query, item_vectors) + ops.where(
-                is_tail, shifts[..., 1:], shifts[..., :1]
-            )
+            if training:  # As two more columns of the product, the shifts' gradient costs nothing.
+                groups = ops.one_hot(ops.cast(is_tail, "int32"), 2, dtype=query.dtype)
+                return products(ops.append(query, shifts, -1), ops.append(item_vectors, groups, -1))
+            shift = ops.where(is_tail, shifts[..., 1:], shifts[..., :1])
+            return products(query, item_vectors) + shift
         head = products(query * factors[..., :1], item_vectors[:head_size])
         tail = products(query * factors[..., 1:], item_vectors[head_size:])
         return ops.concatenate([head, tail], axis=-1)
