@@ -1,5 +1,6 @@
 """Recommenders for anonymous sessions. Importing this lets Keras load their saved models."""
 
+from tfrec_core.popularity import Popularity
 from tfrec_tail.config import PAPER, PROPORTION, WITHOUT_PREFERENCE
 from tfrec_tail.layers.attention import AttentionPooling
 from tfrec_tail.layers.preference import PreferenceMechanism
@@ -15,6 +16,7 @@ __all__ = [
     "PROPORTION",
     "WITHOUT_PREFERENCE",
     "AttentionPooling",
+    "Popularity",
     "PreferenceMechanism",
     "Rectification",
     "RepeatEncoder",

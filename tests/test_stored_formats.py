@@ -1,0 +1,48 @@
+"""A `.keras` file of format version 1 must keep its meaning."""
+
+import io
+import json
+import zipfile
+import zlib
+
+import h5py
+import keras
+import numpy as np
+import pytest
+
+from helpers import random_model
+
+
+def with_weights_set_by_name(source, target):
+    """Copy a file, drawing each weight from its stored name. A renamed weight changes value."""
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        weights = io.BytesIO(old.read("model.weights.h5"))
+
+        def redraw(name, node):
+            if isinstance(node, h5py.Dataset):
+                node[...] = np.random.RandomState(zlib.crc32(name.encode())).normal(
+                    0, 0.3, node.shape
+                )
+
+        with h5py.File(weights, "r+") as file:
+            file.visititems(redraw)
+        new.writestr("model.weights.h5", weights.getvalue())
+        for name in ("config.json", "metadata.json"):
+            new.writestr(name, old.read(name))
+        return json.loads(old.read("config.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "scores_in_version_1"),
+    [
+        ("tailnet", [-8.464, -0.49, -2.544, -7.074]),
+        ("tailnet-paper", [-2.89, -2.799, -2.208, -2.788]),
+    ],
+)
+def test_stored_weights_keep_their_names_and_meaning(name, scores_in_version_1, tmp_path):
+    random_model(name).save(tmp_path / "saved.keras")
+    config = with_weights_set_by_name(tmp_path / "saved.keras", tmp_path / "pinned.keras")
+    assert config["registered_name"] == "tfrec>TailNet"
+    model = keras.saving.load_model(tmp_path / "pinned.keras")
+    scores = model(np.array([[2, 17, 2, 8]]))["scores"][0].numpy()[[0, 2, 8, 29]]
+    assert scores.tolist() == pytest.approx(scores_in_version_1, abs=2e-3)
