@@ -24,7 +24,7 @@ setup(
     install_requires=[
         "duckdb>=2.0",
         "keras>=3.16",
-        "numpy>=2.0",
+        "numpy>=2.0,<2.5",  # TensorFlow 2.22 fails to import with NumPy 2.6
         "pandas>=2.2",
         "pydantic>=2.7",
         "rich>=14",
