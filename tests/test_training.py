@@ -1,3 +1,6 @@
+import io
+import re
+
 import keras
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from rich.console import Console
 from helpers import NEURAL, log_of, random_model, ring_log
 from tfrec_cli.models import MODELS
 from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
+from tfrec_core.callbacks import ProgressBar
 from tfrec_core.training import fit_until_best
 from tfrec_tail import TailNet
 
@@ -96,6 +100,19 @@ def test_items_keep_their_vectors_in_a_new_vocabulary(name):
     for new, old in zip(copy.item_tables(), model.item_tables(), strict=True):
         assert_array_equal(new.numpy()[[0, 2]], old.numpy()[[9, 2]])
     assert_allclose(copy.encoder.gru.input_kernel, model.encoder.gru.input_kernel)
+
+
+def test_a_terminal_gets_a_bar_with_an_eta():
+    screen = io.StringIO()
+    console = Console(file=screen, force_terminal=True, force_interactive=True, _environ={})
+    progress = ProgressBar(console, "Epoch {}")
+    progress.set_params({"steps": 10})
+    with progress.bar:
+        progress.on_epoch_begin(0)
+        for step in range(3):
+            progress.on_train_batch_end(step)
+        progress.bar.refresh()
+    assert re.search(r"Epoch 1.*ETA.*0:00:\d\d", screen.getvalue())
 
 
 def test_a_non_finite_loss_stops_the_run():

@@ -4,6 +4,7 @@ Evaluation, `Recommender.recommend` and the SavedModel all run this graph.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import tensorflow as tf
@@ -45,8 +46,9 @@ class Ranker:
             tf.lookup.KeyValueTensorInitializer(vocabulary.ids, numbers, key_dtype=tf.string),
             PADDING,
         )
+        # Without partial, TensorFlow counts every Ranker's one trace together, and warns.
         self.rank: Callable[[Request], Ranking] = tf.function(
-            self._rank, input_signature=[REQUEST_SPEC], autograph=False
+            partial(self._rank), input_signature=[REQUEST_SPEC], autograph=False
         )
 
     def _rank(self, request: Request) -> Ranking:

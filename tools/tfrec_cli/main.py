@@ -14,8 +14,8 @@ from tfrec_core.errors import TfrecError
 # TensorFlow reads these when it is imported. What the user has set wins.
 TENSORFLOW_ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
-    "TF_ENABLE_ONEDNN_OPTS": "0",  # slower at these sizes, and it prints a notice
-    "TF_CPU_ALLOCATOR_USE_BFC": "true",  # else each step asks the kernel for its memory afresh
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # It prints a notice at every start.
+    "TF_CPU_ALLOCATOR_USE_BFC": "true",  # Without oneDNN, each step would fault in fresh memory.
 }
 
 app = typer.Typer(
