@@ -115,6 +115,15 @@ def test_an_ordering_column_can_be_switched_off(read):
     assert items(read(content, position_column="", time_column="")) == ["a", "b"]
 
 
+def test_time_orders_a_session_and_position_breaks_its_ties(read):
+    assert items(read("session,item,time,position\n1,c,9,0\n1,b,5,2\n1,a,5,1\n")) == list("abc")
+
+
+def test_one_column_cannot_play_two_parts(read):
+    with pytest.raises(TfrecError, match="two parts"):
+        read(CLEAN, item_column="session_id")
+
+
 def test_dataframes_as_people_have_them():
     times = pd.to_datetime(["2024-01-03", "2024-01-02", "2024-01-01"]).rename("time")
     frame = pd.DataFrame({"session": 1, "item": [7, None, 8], "week": times.to_period("W")}, times)

@@ -20,7 +20,8 @@ CREATE MACRO parse_time(text) AS CASE
 CREATE MACRO parse_position(text) AS
     if(isfinite(try_cast(text AS DOUBLE)), try_cast(text AS DOUBLE), NULL);
 """
-# The columns that order the clicks, and what to do about a value that does not parse.
+_ORDERING = ("time", "position")  # The first decides; the second breaks its ties.
+# What to do about a value in one of those columns that does not parse.
 _ADVICE = {
     "time": "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
     "position": 'Write each position as a number, or give --position-column "" to ignore them.',
@@ -77,7 +78,7 @@ def _load_clicks(
     db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, columns: dict[str, str]
 ) -> int:
     """Fill the table `clicks`, and return the number of rows left out for want of an id."""
-    parsed = [part for part in _ADVICE if part in columns]
+    parsed = [part for part in _ORDERING if part in columns]
     fields = ["session", "item"]
     for part in parsed:
         value = f'parse_{part}("{part}")'
@@ -106,7 +107,7 @@ def _ordered_clicks(db: duckdb.DuckDBPyConnection, columns: dict[str, str]) -> p
     if "position" in columns:  # Such a file's rows may be in any order, so its numbering counts.
         session_order.append("try_cast(session AS HUGEINT)")
     session_order.append("min(rowid)")
-    click_order = [f'"{part}"' for part in _ADVICE if part in columns] + ["clicks.rowid"]
+    click_order = [f'"{part}"' for part in _ORDERING if part in columns] + ["clicks.rowid"]
     db.execute("""
         CREATE TYPE session_name AS ENUM (SELECT DISTINCT session FROM clicks ORDER BY 1);
         CREATE TYPE item_name AS ENUM (SELECT DISTINCT item FROM clicks ORDER BY 1);
