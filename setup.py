@@ -4,6 +4,8 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+TFDS = ["tensorflow-datasets>=4.9", "importlib-resources"]  # It imports the second unannounced.
+
 setup(
     name="tfrec-tail",
     version="0.1.0",
@@ -16,6 +18,7 @@ setup(
     package_dir={
         "tfrec_core": "tfrec_core",
         "tfrec_tail": "tfrec_tail",
+        "tfrec_vae": "tfrec_vae",
         "tfrec_export": "export/tfrec_export",
         "tfrec_cli": "tools/tfrec_cli",
     },
@@ -28,10 +31,21 @@ setup(
         "pandas>=2.2",
         "pydantic>=2.7",
         "rich>=14",
+        "scipy>=1.17",
         "tensorflow>=2.22",
         "typer>=0.20",
     ],
     extras_require={
-        "dev": ["hypothesis", "import-linter", "mypy", "pandas-stubs", "pytest", "ruff"]
+        "tfds": TFDS,
+        "dev": [
+            *TFDS,
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pandas-stubs",
+            "pytest",
+            "ruff",
+            "scipy-stubs",
+        ],
     },
 )

@@ -1,7 +1,7 @@
 """Train and time RecBole's NARM. Runs in RecBole's own environment, started by `sessions.py`.
 
 Usage: recbole_narm.py FOLDER EPOCHS. FOLDER holds `log/log.{train,test}.inter`; the figures go
-to `FOLDER/narm.json`.
+to `FOLDER/peer.json`.
 """
 
 import json
@@ -55,7 +55,7 @@ def main(folder: Path, epochs: int) -> None:
         "evaluation_seconds": time.perf_counter() - start,
         **{name: float(value) for name, value in scores.items()},
     }
-    (folder / "narm.json").write_text(json.dumps(figures))
+    (folder / "peer.json").write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":

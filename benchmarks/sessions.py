@@ -6,29 +6,27 @@ RecBole is installed into its own environment on the first run. Leave the machin
 """
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
-import venv
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from harness import (
+    ENVIRONMENT,
+    Figures,
+    measured_fit,
+    measured_peer,
+    recbole_python,
+    request_milliseconds,
+    seconds,
+)
 from tfrec_cli.main import prepare_tensorflow
 from tfrec_core.sessions import Sessions
 from tfrec_core.splitting import period_starts
 
-HERE = Path(__file__).resolve().parent
 NARM_LENGTH = 20
-# These keep glibc from handing memory back to the kernel after each step, which slows PyTorch.
-TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-Figures = dict[str, Any]
 
 
 def main() -> None:
@@ -36,7 +34,7 @@ def main() -> None:
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path)
     parser.add_argument("--narm-epochs", type=int, default=2)
-    parser.add_argument("--environment", type=Path, default=HERE.parent / ".venv-recbole")
+    parser.add_argument("--environment", type=Path, default=ENVIRONMENT)
     options = parser.parse_args()
 
     train, test = Sessions.read(options.train), Sessions.read(options.test)
@@ -68,18 +66,6 @@ def main() -> None:
         )
 
 
-def recbole_python(environment: Path) -> Path:
-    """The Python of RecBole's environment, which is made or completed as needed."""
-    python = environment / "bin/python"
-    if not python.exists():
-        venv.create(environment, with_pip=True)
-    install = [str(python), "-m", "pip", "install", "--quiet"]
-    subprocess.run([*install, "-r", str(HERE / "recbole-requirements.txt")], check=True)
-    # RecBole's own requirements bring in Ray, which it needs only for tuning.
-    subprocess.run([*install, "--no-deps", "recbole==1.2.1", "thop"], check=True)
-    return python
-
-
 def run_narm(python: Path, train: Sessions, test: Sessions, epochs: int, folder: Path) -> Figures:
     """Write RecBole's input, with items numbered so that any id is safe in it, and run NARM."""
     numbers: dict[str, int] = {}
@@ -94,16 +80,13 @@ def run_narm(python: Path, train: Sessions, test: Sessions, epochs: int, folder:
                 )
                 print(row, " ".join(past), following, sep="\t", file=file)
     print("Training NARM. An epoch takes minutes.", flush=True)
-    command = [python, "-W", "ignore", HERE / "recbole_narm.py", folder, str(epochs)]
-    usage = measured(command, cwd=folder, env=os.environ | TUNED_ALLOCATOR)
-    return usage | dict(json.loads((folder / "narm.json").read_text()))
+    return measured_peer(python, "recbole_narm.py", folder, epochs)
 
 
 def run_tfrec(train_file: Path, test_file: Path, test: Sessions, folder: Path) -> Figures:
     """Run `fit` with its defaults, then time and score what it wrote."""
     run = folder / "run"
-    fit = [sys.executable, HERE.parent / "tools/fit.py"]
-    usage = measured([*fit, "--data", train_file, "--test", test_file, "--out", run])
+    usage = measured_fit("--data", train_file, "--test", test_file, "--out", run)
 
     prepare_tensorflow()
     import tfrec_tail  # noqa: F401  (registers the model with Keras)
@@ -125,13 +108,12 @@ def score_saved_model(version: Path, test: Sessions) -> Figures:
     batches = (requests[start : start + 256] for start in range(0, len(requests), 256))
     lists = np.concatenate([runtime.predict("recommend", batch)["items"] for batch in batches])
     _, places = np.nonzero(lists == np.array([[target.encode()] for target in targets], object))
-    latencies = [seconds(runtime.predict, "recommend", [request]) for request in requests[:2000]]
     return {
         "served": {
             "recall@20": len(places) / len(targets),
             "mrr@20": np.sum(1 / (places + 1)) / len(targets),
         },
-        "request_ms": 1000 * statistics.median(latencies),
+        "request_ms": request_milliseconds(runtime, requests),
     }
 
 
@@ -140,21 +122,6 @@ def prefixes(sessions: Sessions) -> Iterator[tuple[list[str], str]]:
     for clicks in np.split(sessions.ids[sessions.codes], sessions.starts[1:]):
         for length in range(1, len(clicks)):
             yield clicks[:length].tolist(), clicks[length]
-
-
-def measured(command: list[Any], **options: Any) -> Figures:
-    """Run a program, and return its wall time and peak memory (Linux reports kilobytes)."""
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, **options).pid, 0)
-    if status:
-        sys.exit(f"This failed: {' '.join(map(str, command))}")
-    return {"seconds": time.perf_counter() - start, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
-
-
-def seconds(function: Callable[..., object], *arguments: Any) -> float:
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ import pandas as pd
 from tfrec_cli.models import MODELS
 from tfrec_core import Vocabulary
 
-NEURAL = [name for name in MODELS if name != "pop"]
-SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6}
+SESSION_MODELS = [name for name, entry in MODELS.items() if entry.task == "sessions"]
+USER_MODELS = [name for name, entry in MODELS.items() if entry.task == "users"]
+SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "path_items": 20}
 
 
 def log_of(sessions):
@@ -25,6 +26,17 @@ def ring_log(sessions=300, items=60, seed=0):
     )
 
 
+def clubs_log(users=240, clubs=8, seed=0):
+    """A planted pattern: each user likes 7 of the 10 items of one club."""
+    rng = np.random.default_rng(seed)
+    rows = [
+        (f"u{seed}-{user}", f"i{10 * (user % clubs) + item}")
+        for user in range(users)
+        for item in rng.permutation(10)[:7]
+    ]
+    return pd.DataFrame(rows, columns=["user_id", "item_id"])
+
+
 def vocabulary_of(size=30, head_size=6):
     """Item `i7` has the index 7."""
     return Vocabulary([f"i{n}" for n in range(size)], 1000 // np.arange(1, size + 1), head_size)
@@ -33,12 +45,15 @@ def vocabulary_of(size=30, head_size=6):
 def randomize(layer, scale=0.5, seed=0):
     """Give every weight a part to play: many start at zero."""
     rng = np.random.default_rng(seed)
-    for weight in layer.trainable_weights:
-        weight.assign(rng.normal(0, scale, weight.shape))
+    for weight in layer.weights:
+        if weight.trainable or weight.name == "matrix":
+            weight.assign(rng.normal(0, scale, weight.shape))
+        elif weight.name == "share":
+            weight.assign(0.4)
     return layer
 
 
 def random_model(name, vocabulary=None, **settings):
     model_class, preset = MODELS[name].load()
-    small = SMALL if name in NEURAL else {}
+    small = {key: SMALL[key] for key in SMALL.keys() & model_class.config_class.model_fields}
     return randomize(model_class(vocabulary or vocabulary_of(), **preset | small | settings), 0.3)

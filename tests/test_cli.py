@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from helpers import log_of, ring_log
+from helpers import clubs_log, log_of, ring_log
 from tfrec_cli.main import main
 from tfrec_export import Runtime, make_example
 
@@ -87,6 +88,44 @@ def test_export_adds_a_version_that_answers_alike(tfrec, fitted):
     assert first.tolist() == second.tolist()
 
 
+def test_the_first_run_for_users_shows_the_kl_term(tfrec, tmp_path):
+    result = tfrec("fit", "--model", "vae", "--epochs", 6, "--out", tmp_path / "run")
+    assert "synthetic" in result.out
+    assert re.search(r"Epoch 6 .*reconstruction .*KL .*β .*active units", result.out)
+    metrics = json.loads((tmp_path / "run/metrics.json").read_text())
+    assert {"reconstruction", "kl", "beta", "active_units"} < metrics["history"][0].keys()
+    for model in (metrics, metrics["variational_part"]):
+        assert model["test"]["ndcg@100"] > 1.5 * metrics["popularity"]["test"]["ndcg@100"]
+
+
+def test_ratings_with_item_features_from_fit_to_evaluate(tfrec, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, log in {"train.csv": clubs_log(), "test.csv": clubs_log(40, seed=1)}.items():
+        log.assign(rating=3).to_csv(name, index=False)
+    Path("items.csv").write_text(
+        "item_id,club\n" + "".join(f"i{n},c{n // 10}\n" for n in range(80))
+    )
+    fit = "fit --model cslim --data train.csv --test test.csv --item-features items.csv --out run"
+    assert "from 3 to 3. Lower --min-rating" in tfrec(*fit.split()).code
+    assert tfrec(*fit.split(), "--min-rating", 3).code == 0
+
+    metrics = json.loads(Path("run/metrics.json").read_text())
+    assert metrics["config"]["feature_weight"] is not None
+    assert metrics["test"]["recall@20"] == 1
+    again = tfrec("evaluate", "run", "--data", "test.csv", "--json")
+    assert json.loads(again.out) == pytest.approx(metrics["test"])
+
+
+def test_pop_takes_its_task_from_the_log(tfrec, tmp_path):
+    clubs_log().to_csv(tmp_path / "log.csv", index=False)
+    out = tfrec(
+        "fit", "--model", "pop", "--data", tmp_path / "log.csv", "--out", tmp_path / "r"
+    ).out
+    assert "ndcg@100" in out
+    shown = json.loads(tfrec("recommend", tmp_path / "r", "i1", "-k", 99, "--json").out)
+    assert len(shown) == 79
+
+
 def test_a_run_is_never_overwritten(tfrec, fitted, tmp_path, monkeypatch):
     before = (fitted / "run/model.keras").read_bytes()
     assert "already exists" in tfrec("fit", "--model", "pop", "--out", fitted / "run").code
@@ -115,6 +154,10 @@ def test_ids_are_shown_as_text(tfrec, tmp_path):
         ("fit --set dim=0", "dim=0 is not allowed"),
         ("fit --data absent.csv", "no such file"),
         ("fit --test absent.csv", "--test needs --data"),
+        ("fit --model vae --min-rating nan", "min_rating=nan is not allowed"),
+        ("fit --model vae --session-column visit", "no use for --session-column"),
+        ("fit --model vae --item-features movies.dat", "Only cslim"),
+        ("fit --model vae --data movielens/10m", "no such MovieLens, only 100k, 1m"),
         ("recommend . i1", "not a whole run"),
     ],
 )

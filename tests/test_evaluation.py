@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import log_of, random_model
-from tfrec_core import Popularity, TfrecError, Vocabulary, evaluate, evaluation
+from tfrec_core import Popularity, TfrecError, Vocabulary, evaluate, examples
 
 SESSIONS = st.lists(
     st.lists(
@@ -22,7 +22,7 @@ def model(request):
     model = random_model(request.param)
     model.ranker.batch_size = 4
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(evaluation, "EXAMPLES_PER_CHUNK", 9)
+        patch.setattr(examples, "PLACES_PER_CHUNK", 60)
         yield model
 
 

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 from helpers import log_of, random_model, ring_log, vocabulary_of
 from tfrec_core import Vocabulary
+from tfrec_core.products import products
 from tfrec_tail import TailNet
-from tfrec_tail.layers.products import products
 from tfrec_tail.negatives import NegativeSampler
 from tfrec_tail.packing import pack
 

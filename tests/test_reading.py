@@ -86,7 +86,7 @@ def test_rows_without_ids_are_counted(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("user,item\n1,a\n", "no session column.*'user', 'item'.*--session-column"),
+        ("who,item\n1,a\n", "no session column.*'who', 'item'.*--session-column"),
         ("session,sku,item\n1,a,b\n", "'sku', 'item' could be the item column"),
         ("session,item,time\n1,a,5\n1,b,01/02/03\n", "row 2 has '01/02/03'.*ISO 8601"),
         ("session,item,time\n1,a,\n", "row 1 has nothing in the time column"),

@@ -92,13 +92,21 @@ def test_no_known_id_gets_the_popular_items(served, history):
 
 def test_only_the_last_clicks_are_read_but_all_are_seen(served):
     history = IDS[:10] * 1000 + IDS[10:16]
-    assert listed(served.ask({"items": history})) == listed(served.ask({"items": history[-6:]}))
+    whole, end = ({"items": items, "exclude_seen": False} for items in (history, history[-6:]))
+    assert listed(served.ask(whole)) == listed(served.ask(end))
     assert set(listed(served.ask({"items": history, "exclude_seen": True}))) == set(IDS[16:])
+
+
+def test_seen_items_are_left_out_for_users_alone(served):
+    default = served.runtime.predict("serving_default", [IDS[:15]])
+    for reply in (default, served.ask({"items": IDS[:15]})):
+        assert set(listed(reply)).isdisjoint(IDS[:15]) == (served.model.config.task == "users")
 
 
 def test_the_boost_raises_the_tail_share_steadily(served):
     boosts = [-50, -1, 0, 0.5, 1, 2, 4, 50]
-    reply = served.ask(*({"items": ["i1", "i9", "i2"], "k": 6, "tail_boost": b} for b in boosts))
+    request = {"items": ["i1", "i9", "i2"], "k": 6, "exclude_seen": False}
+    reply = served.ask(*(request | {"tail_boost": boost} for boost in boosts))
     shares = [len(set(listed(reply, row)) & set(IDS[6:])) for row in range(len(boosts))]
     assert shares == sorted(shares)
     assert (shares[0], shares[-1]) == (0, 6)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from helpers import log_of, ring_log
 from tfrec_core import Sessions, TfrecError, Vocabulary, synthetic_shop
-from tfrec_core.evaluation import Examples
+from tfrec_core.examples import NextClicks
 from tfrec_core.splitting import drop_rare_items, period_starts
 
 
@@ -18,9 +18,9 @@ def test_periods_follow_one_clock_and_share_no_example(seed, distinct_times):
     sessions = Sessions.read(log)
     validation_start, test_start = period_starts(sessions, 2)
     periods = [
-        Examples(sessions.before(validation_start)),
-        Examples.since(sessions.before(test_start), validation_start),
-        Examples.since(sessions, test_start),
+        NextClicks(sessions.before(validation_start)),
+        NextClicks.since(sessions.before(test_start), validation_start),
+        NextClicks.since(sessions, test_start),
     ]
     training, validation, test = (
         sessions.ids[period.sessions.codes[period.targets]].astype(int) for period in periods
@@ -33,7 +33,7 @@ def test_periods_follow_one_clock_and_share_no_example(seed, distinct_times):
 
 def test_without_times_the_last_sessions_are_held_out():
     sessions = Sessions.read(log_of([f"a{n}", f"b{n}"] for n in range(20)))
-    held_out = Examples.since(sessions, period_starts(sessions, 1)[0]).sessions
+    held_out = NextClicks.since(sessions, period_starts(sessions, 1)[0]).sessions
     assert held_out.ids[held_out.codes].tolist() == ["a18", "b18", "a19", "b19"]
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 
-from helpers import NEURAL, log_of, random_model, ring_log
+from helpers import SESSION_MODELS, log_of, random_model, ring_log
 from tfrec_cli.models import MODELS
 from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
 from tfrec_core.callbacks import ProgressBar
@@ -18,7 +18,7 @@ QUIET = Console(quiet=True)
 QUICK = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5}
 
 
-@pytest.mark.parametrize("name", NEURAL)
+@pytest.mark.parametrize("name", SESSION_MODELS)
 def test_every_model_learns_a_planted_pattern(name):
     model_class, preset = MODELS[name].load()
     model = model_class.for_log(ring_log(), **preset | QUICK | {"learning_rate": 0.02})

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfrec_core.errors import TfrecError
     from tfrec_core.evaluation import evaluate
+    from tfrec_core.histories import Histories
     from tfrec_core.popularity import Popularity
     from tfrec_core.protocol import train
     from tfrec_core.reading import read_interactions
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from tfrec_core.vocabulary import Vocabulary
 
 _MODULES = {
+    "Histories": "histories",
     "Popularity": "popularity",
     "Recommender": "recommender",
     "Run": "runs",
@@ -31,6 +33,7 @@ _MODULES = {
     "train": "protocol",
 }
 __all__ = [
+    "Histories",
     "Popularity",
     "Recommender",
     "Run",

@@ -12,6 +12,13 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from tfrec_core.errors import TfrecError
 
 Logs = dict[str, Any]
+_SHOWN = {
+    "loss": "loss {:.3f}",
+    "reconstruction": "reconstruction {:.1f}",
+    "kl": "KL {:.1f}",
+    "beta": "β {:.2f}",
+    "active_units": "active units {:.0f}",
+}
 
 
 class StopOnNonFiniteLoss(keras.callbacks.Callback):
@@ -91,9 +98,12 @@ class ProgressBar(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self.bar.remove_task(self._task)
-        figures = "".join(f"  {name} {value:.1%}" for name, value in logs.items() if "@" in name)
+        figures = "".join(
+            f"  {form.format(logs[name])}" for name, form in _SHOWN.items() if name in logs
+        )
+        figures += "".join(f"  {name} {value:.1%}" for name, value in logs.items() if "@" in name)
         self.bar.console.print(
-            f"{self._label.format(epoch + 1)}  {logs['seconds']:5.1f} s  "
-            f"loss {logs['loss']:.3f}{figures}",
+            f"{self._label.format(epoch + 1)}  {logs['seconds']:5.1f} s{figures}",
+            soft_wrap=True,
             highlight=False,
         )

@@ -1,13 +1,25 @@
 """Finding which column of a log plays which part."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tfrec_core.errors import TfrecError
 
 USUAL_NAMES = {
     "session": ("session_id", "session", "session_key", "user_session", "visit_id"),
-    "item": ("item_id", "item", "product_id", "product", "sku", "track_id", "article_id"),
+    "user": ("user_id", "user", "customer_id", "customer", "visitor_id"),
+    "item": (
+        "item_id",
+        "item",
+        "product_id",
+        "product",
+        "sku",
+        "stock_code",
+        "track_id",
+        "article_id",
+        "movie_id",
+    ),
+    "rating": ("rating", "user_rating", "stars"),
     "time": (
         "timestamp",
         "timestamp_ms",
@@ -21,38 +33,57 @@ USUAL_NAMES = {
     ),
     "position": ("position", "timeframe"),
 }
-REQUIRED = ("session", "item")
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "ts", "at"}
+PARTS = {
+    "sessions": ("session", "item", "time", "position"),
+    "users": ("user", "item", "rating", "time", "position"),
+}
+REQUIRED = ("session", "user", "item")
+Chosen = Mapping[str, str | None]
+
+# Missing one of these columns would silently spoil a model, so a likely name prompts a question:
+# many exports put the newest row first, and without ratings a dislike counts as a like.
+_LIKELY_WORDS = {
+    "time": {"time", "timestamp", "datetime", "date", "ts", "at"},
+    "rating": {"rating", "ratings", "score", "stars", "overall"},
+}
+_OTHERWISE = {"time": "the rows are oldest first", "rating": "every row shows a liking"}
+_OTHER_TASK = {
+    "session": " For a log of users, choose --model vae or --task users.",
+    "user": " For anonymous sessions, choose --model tailnet or --task sessions.",
+}
 
 
-def find_columns(names: Sequence[str], chosen: dict[str, str | None]) -> dict[str, str]:
-    """Map each part (a key of `USUAL_NAMES`) to its column.
+def find_columns(names: Sequence[str], chosen: Chosen, task: str | None) -> dict[str, str]:
+    """Map each part of the task's `PARTS` to its column. Without a task, the columns decide.
 
     A `chosen` name beats a usual one, and choosing `""` says that there is no such column.
     """
-    matches = {part: _find(part, names, chosen.get(part)) for part in USUAL_NAMES}
+    task = task or _likely_task(names, chosen)
+    for part, name in chosen.items():
+        if name and part not in PARTS[task]:
+            raise TfrecError(
+                f"A log of {task} has no use for {_option(part)}. Leave it out, or change --task."
+            )
+    matches = {part: find_column(part, names, chosen.get(part)) for part in PARTS[task]}
     found = {part: name for part, name in matches.items() if name is not None}
     if len(set(found.values())) < len(found):
         raise TfrecError(f"One column cannot play two parts: {found}. Name a column for each.")
-    if len(found) == len(REQUIRED) and chosen.get("time") is None:
-        # Row order would stand in for time, and many exports put the newest row first.
-        for name in names:
-            words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-            if _TIME_WORDS.intersection(words) and name not in found.values():
-                raise TfrecError(
-                    f"{name!r} may hold each click's time. If it does, name it with "
-                    f'{_option("time")}. If the rows are oldest first, give "" instead.'
-                )
+
+    unused = [name for name in names if name not in found.values()]
+    if task == "users" and "rating" not in found and chosen.get("rating") is None:
+        _ask_about("rating", unused)
+    if task == "sessions" and not {"time", "position"} & set(found) and chosen.get("time") is None:
+        _ask_about("time", unused)
     return found
 
 
-def _find(part: str, names: Sequence[str], choice: str | None) -> str | None:
+def find_column(part: str, names: Sequence[str], choice: str | None) -> str | None:
+    """The column that plays `part`, or None if a log can do without and has none."""
     if choice == "" and part not in REQUIRED:
         return None
-    if choice in names:
+    if choice and choice in names:
         return choice
-    wanted = {_plain(name) for name in ([choice] if choice else USUAL_NAMES[part])}
-    matches = [name for name in names if _plain(name) in wanted]
+    matches = _matching([choice] if choice else USUAL_NAMES[part], names)
     if len(matches) > 1:
         raise TfrecError(
             f"Each of {_listed(matches)} could be the {part} column. "
@@ -62,9 +93,31 @@ def _find(part: str, names: Sequence[str], choice: str | None) -> str | None:
         raise TfrecError(
             f"There is no {part} column named {choice or USUAL_NAMES[part][0]!r}; the columns are "
             f"{_listed(names)}. Name the right one with {_option(part)}. A CSV file needs the "
-            "names on its first line."
+            f"names on its first line.{_OTHER_TASK.get(part, '')}"
         )
     return matches[0] if matches else None
+
+
+def _likely_task(names: Sequence[str], chosen: Chosen) -> str:
+    if chosen.get("user") or chosen.get("rating"):
+        return "users"
+    if chosen.get("session") or _matching(USUAL_NAMES["session"], names):
+        return "sessions"
+    return "users" if _matching(USUAL_NAMES["user"], names) else "sessions"
+
+
+def _ask_about(part: str, names: Sequence[str]) -> None:
+    for name in names:
+        words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+        if _LIKELY_WORDS[part].intersection(words):
+            raise TfrecError(
+                f"{name!r} may hold each row's {part}. If it does, name it with "
+                f'{_option(part)}. If {_OTHERWISE[part]}, give "" instead.'
+            )
+
+
+def _matching(wanted: Sequence[str], names: Sequence[str]) -> list[str]:
+    return [name for name in names if _plain(name) in map(_plain, wanted)]
 
 
 def _option(part: str) -> str:

@@ -1,11 +1,14 @@
 """A model's settings: validated, frozen, and kept apart from what it learns."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tfrec_core.errors import TfrecError
+
+Task = Literal["sessions", "users"]
+MIN_RATING = 4.0
 
 
 class Config(BaseModel):
@@ -15,6 +18,12 @@ class Config(BaseModel):
 
     head_share: float = Field(0.2, gt=0, lt=1)
     """The share of the items, most clicked first, that form the head."""
+
+    task: Task = "sessions"
+    """What to predict: a session's next click, or more items that a user likes."""
+
+    min_rating: float = MIN_RATING
+    """For users, the lowest rating that counts as liking an item."""
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any]) -> Self:

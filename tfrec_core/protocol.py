@@ -1,20 +1,25 @@
-"""The session protocol from end to end: split, train, measure, and learn from the rest."""
+"""A run from end to end: split, train, measure, and learn from the rest."""
 
+import statistics
+import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import keras
 from rich.console import Console
 
 from tfrec_core.errors import TfrecError
-from tfrec_core.evaluation import Examples, evaluate
+from tfrec_core.evaluation import evaluate, measure
+from tfrec_core.examples import Examples
+from tfrec_core.histories import read_for
 from tfrec_core.popularity import Popularity
 from tfrec_core.recommender import Recommender
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
-from tfrec_core.splitting import drop_rare_items, period_starts
-from tfrec_core.training import catch_up, fit_until_best
+from tfrec_core.splitting import drop_rare_items, split
+from tfrec_core.training import History, catch_up, fit_until_best
 
 VALIDATION_SAMPLE = 10_000
 """The examples that are scored after each epoch. The reported figures use all of them."""
@@ -36,9 +41,9 @@ def train(
     Args:
         model_class: such as `TailNet`.
         log: a DataFrame or a file. The returned model has learned from all of it.
-        test: sessions to test that model on. Without them, the newest period of `log` is the
-            test, and is scored just before the model learns from it.
-        settings: the model's settings.
+        test: a log to test that model on. Without one, part of `log` is the test, and is scored
+            just before the model learns from it.
+        settings: the model's settings, among them the `task`.
         epochs: how many to run; by default validation decides. The best one is kept.
         seed: the same seed repeats a run on the same machine.
         min_item_clicks: drop the items of `log` that have fewer clicks.
@@ -47,66 +52,79 @@ def train(
     if epochs is not None and epochs < 1:
         raise TfrecError(f"epochs is {epochs}. Give 1 or more, or let validation choose.")
     console = console or Console(stderr=True)
-    as_read = Sessions.read(log)
-    sessions = drop_rare_items(as_read, min_item_clicks)
+    settings = dict(settings or {})
+    if isinstance(log, Sessions):
+        settings["task"] = log.task
+    config = model_class.config_class.parse(settings)
+    as_read = read_for(config, log)
+    kept = drop_rare_items(as_read, min_item_clicks)
+    training, held_out = split(kept, 2 if test is None else 1)
+    validation = held_out[0]
     if test is None:
-        validation_start, test_start = period_starts(sessions, 2)
-        before_test, test_examples = (
-            sessions.before(test_start),
-            Examples.since(sessions, test_start),
-        )
+        test_examples = held_out[1].examples
     else:
-        [validation_start] = period_starts(sessions, 1)
-        before_test, test_examples = sessions, Examples.of_log(test, sessions.ids)
-    training = sessions.before(validation_start)
-    validation_examples = Examples.since(before_test, validation_start)
-    sample = validation_examples.sample(VALIDATION_SAMPLE)
+        test_examples = Examples.of_log(read_for(config, test), kept.ids)
 
     keras.utils.set_random_seed(seed)
-    first = model_class.for_log(training, **(settings or {}))
-    history, best_epoch = fit_until_best(
-        first, training, lambda: _accuracy(first, sample), epochs, console
-    )
-    validation, popular_validation = _beside_popularity(first, validation_examples)
-    model = catch_up(first, before_test, validation_start, console)
-    tested, popular_tested = _beside_popularity(model, test_examples)
+    model = model_class.for_log(training, **settings)
+    history, best_epoch, solve_seconds = _fit(model, training, validation.examples, epochs, console)
+    validated = _figures(model, validation.examples)
+    model = catch_up(model, validation.log, validation.is_new, console)
+    tested = _figures(model, test_examples)
     unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
-        model = catch_up(model, sessions, test_start, console)
+        model = catch_up(model, kept, held_out[1].is_new, console)
 
+    own_part = "newest period" if config.task == "sessions" else "held-out users"
     metrics = {
         "config": model.config.model_dump(),
         "protocol": {
-            "task": "sessions",
+            "task": config.task,
             "seed": seed,
             "epochs": epochs,
             "min_item_clicks": min_item_clicks,
-            "test_source": "newest period" if test is None else "separate log",
+            "test_source": own_part if test is None else "separate log",
             "test_is_of_exported_model": test is not None,
         },
         "data": {
-            **sessions.counts(),
-            "rare_item_events_dropped": len(as_read.codes) - len(sessions.codes),
+            **kept.counts(),
+            "rare_item_events_dropped": len(as_read.codes) - len(kept.codes),
             "head_items": model.vocabulary.head_size,
-            "training_examples": len(training.targets),
-            "validation_examples": len(validation_examples),
+            "training_examples": len(training.targets if config.task == "sessions" else training),
+            "validation_examples": len(validation.examples),
             "test_examples": len(test_examples),
             "test_targets_unknown": unknown_targets,
         },
         "epoch_seconds": [epoch.pop("seconds") for epoch in history],
+        "solve_seconds": solve_seconds,
         "history": history,
         "best_epoch": best_epoch,
-        "validation": validation,
-        "test": tested,
-        "popularity": {"validation": popular_validation, "test": popular_tested},
+        "validation": validated.pop("model"),
+        "test": tested.pop("model"),
+        **{name: {"validation": validated[name], "test": tested[name]} for name in tested},
     }
     return Run(model, metrics)
 
 
-def _accuracy(model: Recommender, examples: Examples) -> dict[str, float]:
-    figures = evaluate(model, examples)
-    return {name: figures[name] for name in ("recall@20", "mrr@20")}
+def _fit(
+    model: Recommender, log: Sessions, validation: Examples, epochs: int | None, console: Console
+) -> tuple[History, int, float]:
+    """Train and then solve. Return the epochs' logs, the epoch kept, and the time spent solving."""
+    watched = partial(measure, model, validation.sample(VALIDATION_SAMPLE), validation.watched)
+    history, best_epoch = fit_until_best(model, log, watched, epochs, console)
+
+    def score(tried: str) -> float:
+        figures = watched()
+        shown = "".join(f"  {name} {value:.1%}" for name, value in figures.items())
+        console.print(f"Trying {tried}{shown}", highlight=False)
+        return statistics.mean(figures.values())
+
+    start = time.perf_counter()
+    model.solve(log, score)
+    return history, best_epoch, time.perf_counter() - start
 
 
-def _beside_popularity(model: Recommender, examples: Examples) -> tuple[dict[str, float], ...]:
-    return evaluate(model, examples), evaluate(Popularity(model.vocabulary), examples)
+def _figures(model: Recommender, examples: Examples) -> dict[str, dict[str, float]]:
+    """The metrics of the model, of its parts, and of the best sellers."""
+    models = {"model": model, **model.parts(), "popularity": Popularity(model.vocabulary)}
+    return {name: evaluate(each, examples) for name, each in models.items()}

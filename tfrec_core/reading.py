@@ -1,12 +1,11 @@
-"""Reading a click log, from a file or a DataFrame, into one ordered table."""
-
-import os
+"""Reading a log, from a file or a DataFrame, into one ordered table."""
 
 import duckdb
 import pandas as pd
 
+from tfrec_core.columns import PARTS, find_columns
 from tfrec_core.errors import TfrecError
-from tfrec_core.sources import Source, open_source
+from tfrec_core.sources import Source, database_for, open_source
 
 # An epoch time's size gives its unit: 1e11 is the year 5138 in seconds, and 1973 in milliseconds.
 _MACROS = """
@@ -17,108 +16,129 @@ CREATE MACRO parse_time(text) AS CASE
     WHEN regexp_matches(text, '^[0-9]{4}[-/]') THEN try_cast(text AS TIMESTAMPTZ)::TIMESTAMP
     WHEN regexp_matches(text, '^[0-9.]+(e[+][0-9]+)?$')
         THEN from_epoch(try_cast(text AS DOUBLE)) END;
-CREATE MACRO parse_position(text) AS
+CREATE MACRO parse_number(text) AS
     if(isfinite(try_cast(text AS DOUBLE)), try_cast(text AS DOUBLE), NULL);
 """
 _ORDERING = ("time", "position")  # The first decides; the second breaks its ties.
-# What to do about a value in one of those columns that does not parse.
-_ADVICE = {
-    "time": "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
-    "position": 'Write each position as a number, or give --position-column "" to ignore them.',
+# How to parse each column that is not an id, and what to do about a value that does not parse.
+_PARSED = {
+    "time": (
+        "parse_time",
+        "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
+    ),
+    "position": (
+        "parse_number",
+        'Write each position as a number, or give --position-column "" to ignore them.',
+    ),
+    "rating": (
+        "parse_number",
+        'Write each rating as a number, such as 4.5, or give --rating-column "" to count every '
+        "row as a liking.",
+    ),
 }
+# What exports write for a customer who was not signed in. It is not one very busy user.
+_ANONYMOUS = "'', 'NA', 'N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N'"
 
 
 def read_interactions(
     source: Source,
     *,
+    task: str | None = None,
     session_column: str | None = None,
+    user_column: str | None = None,
     item_column: str | None = None,
+    rating_column: str | None = None,
     time_column: str | None = None,
     position_column: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV file, a Parquet file or a DataFrame with one click a row.
+    """Read a CSV file, a Parquet file or a DataFrame with one click, purchase or rating a row.
 
-    Columns are found by their usual names unless you name them.
+    Columns are found by their usual names unless you name them. `task` is `"sessions"` or
+    `"users"`; by default, sessions if the log has them.
 
     Returns:
-        `session_id` and `item_id` as categorical text, and `timestamp` (UTC) if the log has times.
-        Each session's clicks are together and in order. `attrs` holds the `columns` that were
-        used, and the number of `rows_without_ids`, which were dropped.
+        `session_id` or `user_id`, and `item_id`, as categorical text; `timestamp` (UTC) if the log
+        has times; and `rating` if its users gave any. The rows of each session or user are together
+        and in order. `attrs` holds the `columns` that were used, and the number of
+        `rows_without_ids`, which were dropped.
 
     >>> log = pd.DataFrame({"Session": [1, 2, 1], "SKU": ["007", "7", "NA"]})
     >>> read_interactions(log)["item_id"].tolist()
     ['007', 'NA', '7']
     """
+    if task not in (None, *PARTS):
+        raise TfrecError(f"There is no task {task!r}. Choose one of: {', '.join(PARTS)}.")
     chosen = {
         "session": session_column,
+        "user": user_column,
         "item": item_column,
+        "rating": rating_column,
         "time": time_column,
         "position": position_column,
     }
-    name = "The DataFrame" if isinstance(source, pd.DataFrame) else os.fspath(source)
-    try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-            db.execute(f"SET enable_progress_bar = false; SET TimeZone = 'UTC'; {_MACROS}")
-            rows, columns = open_source(db, source, chosen)
-            dropped = _load_clicks(db, rows, columns)
-            table = _ordered_clicks(db, columns)
-    except duckdb.Error as error:
-        cause = " ".join(str(error).split("Possible")[0].split())[:400]
-        raise TfrecError(
-            f"{name} cannot be read: {cause.rstrip('.')}. A CSV file must be UTF-8, with one kind "
-            "of line end, and as many fields on each line as there are names on the first."
-        ) from error
-    except TfrecError as error:
-        raise TfrecError(f"{name}: {error}") from None
+    with database_for(source) as db:
+        db.execute(_MACROS)
+        rows, columns = open_source(db, source, lambda names: find_columns(names, chosen, task))
+        owner = "user" if "user" in columns else "session"
+        dropped = _load_events(db, rows, columns, owner)
+        table = _ordered_events(db, columns, owner)
     table.attrs = {"columns": columns, "rows_without_ids": dropped}
     return table
 
 
-def _load_clicks(
-    db: duckdb.DuckDBPyConnection, rows: duckdb.DuckDBPyRelation, columns: dict[str, str]
+def _load_events(
+    db: duckdb.DuckDBPyConnection,
+    rows: duckdb.DuckDBPyRelation,
+    columns: dict[str, str],
+    owner: str,
 ) -> int:
-    """Fill the table `clicks`, and return the number of rows left out for want of an id."""
-    parsed = [part for part in _ORDERING if part in columns]
-    fields = ["session", "item"]
+    """Fill the table `events`, and return the number of rows left out for want of an id."""
+    parsed = [part for part in _PARSED if part in columns]
+    fields = [f'"{owner}" AS owner', "item"]
     for part in parsed:
-        value = f'parse_{part}("{part}")'
+        value = f'{_PARSED[part][0]}("{part}")'
         fields += [f'{value} AS "{part}"', f'if({value} IS NULL, "{part}", NULL) AS bad_{part}']
-    rows.select(", ".join(fields)).to_table("clicks")
+    rows.select(", ".join(fields)).to_table("events")
 
-    [(dropped,)] = db.execute(
-        "DELETE FROM clicks WHERE coalesce(trim(session), '') = '' OR coalesce(trim(item), '') = ''"
-    ).fetchall()
-    if not db.sql("FROM clicks LIMIT 1").fetchall():
-        raise TfrecError("No row has both a session and an item. Check the export.")
+    nobody = _ANONYMOUS if owner == "user" else "''"
+    [(dropped,)] = db.execute(f"""
+        DELETE FROM events
+        WHERE coalesce(trim(owner), '') IN ({nobody}) OR coalesce(trim(item), '') = ''
+    """).fetchall()
+    if not db.sql("FROM events LIMIT 1").fetchall():
+        raise TfrecError(f"No row has both a {owner} and an item. Check the export.")
     for part in parsed:
-        query = f'SELECT rowid + 1, bad_{part} FROM clicks WHERE "{part}" IS NULL ORDER BY 1'
+        query = f'SELECT rowid + 1, bad_{part} FROM events WHERE "{part}" IS NULL ORDER BY 1'
         if bad := db.sql(query).limit(1).fetchall():
             [(row, value)] = bad
             raise TfrecError(
                 f"Data row {row} has {repr(value[:60]) if value else 'nothing'} in the {part} "
-                f"column {columns[part]!r}. {_ADVICE[part]}"
+                f"column {columns[part]!r}. {_PARSED[part][1]}"
             )
     return int(dropped)
 
 
-def _ordered_clicks(db: duckdb.DuckDBPyConnection, columns: dict[str, str]) -> pd.DataFrame:
-    """Sessions from oldest to newest, and the clicks of each by time, position and row."""
-    session_order = ["min(time)"] if "time" in columns else []
+def _ordered_events(
+    db: duckdb.DuckDBPyConnection, columns: dict[str, str], owner: str
+) -> pd.DataFrame:
+    """Sessions or users from oldest to newest, and the events of each by time, position and row."""
+    owner_order = ["min(time)"] if "time" in columns else []
     if "position" in columns:  # Such a file's rows may be in any order, so its numbering counts.
-        session_order.append("try_cast(session AS HUGEINT)")
-    session_order.append("min(rowid)")
-    click_order = [f'"{part}"' for part in _ORDERING if part in columns] + ["clicks.rowid"]
+        owner_order.append("try_cast(owner AS HUGEINT)")
+    owner_order.append("min(rowid)")
+    event_order = [f'"{part}"' for part in _ORDERING if part in columns] + ["events.rowid"]
     db.execute("""
-        CREATE TYPE session_name AS ENUM (SELECT DISTINCT session FROM clicks ORDER BY 1);
-        CREATE TYPE item_name AS ENUM (SELECT DISTINCT item FROM clicks ORDER BY 1);
+        CREATE TYPE owner_name AS ENUM (SELECT DISTINCT owner FROM events ORDER BY 1);
+        CREATE TYPE item_name AS ENUM (SELECT DISTINCT item FROM events ORDER BY 1);
     """)
     table: pd.DataFrame = db.sql(f"""
-        SELECT session::session_name AS session_id, item::item_name AS item_id
+        SELECT owner::owner_name AS {owner}_id, item::item_name AS item_id
+            {", rating" if "rating" in columns else ""}
             {", time AS timestamp" if "time" in columns else ""}
-        FROM clicks JOIN (
-            SELECT session, row_number() OVER (ORDER BY {", ".join(session_order)}) AS number
-            FROM clicks GROUP BY session
-        ) USING (session)
-        ORDER BY number, {", ".join(click_order)}
+        FROM events JOIN (
+            SELECT owner, row_number() OVER (ORDER BY {", ".join(owner_order)}) AS number
+            FROM events GROUP BY owner
+        ) USING (owner)
+        ORDER BY number, {", ".join(event_order)}
     """).df()
     return table

@@ -1,6 +1,6 @@
 """The base class of every model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -12,11 +12,15 @@ from tfrec_core.arrays import PADDING, Tensor
 from tfrec_core.callbacks import AveragedWeights
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
+from tfrec_core.histories import read_for
 from tfrec_core.ranking import Ranker
 from tfrec_core.recommending import recommend
 from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
+
+Score = Callable[[str], float]
+"""Measures a model on validation, given a few words on the setting that is being tried."""
 
 
 class Recommender(keras.Model):
@@ -24,8 +28,8 @@ class Recommender(keras.Model):
 
     A subclass builds its weights in `__init__` and writes `call`, which maps item indices
     `[batch, length]` (oldest first, `PADDING` on the left) to `{"scores": [batch, items]}`, as
-    log-probabilities. One that learns also writes `dataset`, `batch_loss`, `default_optimizer`
-    and `item_tables`.
+    log-probabilities. One that learns by gradients also writes `dataset`, `batch_loss`,
+    `default_optimizer` and `item_tables`. One whose weights are solved for writes `solve`.
 
     Args:
         vocabulary: the catalogue.
@@ -33,7 +37,6 @@ class Recommender(keras.Model):
     """
 
     config_class: ClassVar[type[Config]] = Config
-    exclude_seen_by_default: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -53,8 +56,13 @@ class Recommender(keras.Model):
     @classmethod
     def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
         """An untrained model whose catalogue is the items of `log`, a DataFrame or a file."""
-        head_share = cls.config_class.parse(settings).head_share
-        return cls(Vocabulary.from_sessions(Sessions.read(log), head_share), **settings)
+        config = cls.config_class.parse(settings)
+        return cls(Vocabulary.from_sessions(read_for(config, log), config.head_share), **settings)
+
+    @property
+    def exclude_seen_by_default(self) -> bool:
+        """Sessions often go back to an item, but a user wants something new."""
+        return self.config.task == "users"
 
     @property
     def max_length(self) -> int:
@@ -82,6 +90,25 @@ class Recommender(keras.Model):
         """The weights that have one row for each item."""
         return []
 
+    def own_callbacks(self, steps: int, given: list[Any]) -> list[keras.callbacks.Callback]:
+        """What a `fit` of this many `steps` needs beside the callbacks that it was `given`."""
+        return [AveragedWeights()] if self.optimizer.use_ema else []
+
+    def solve(self, log: Sessions, score: Score | None = None) -> None:
+        """Set the weights that are solved for, and not trained.
+
+        Args:
+            score: if given, it decides the settings that were left open.
+        """
+
+    def log_specific_weights(self) -> list[keras.Variable]:
+        """The weights that mean nothing for another log, so `with_vocabulary` leaves them out."""
+        return []
+
+    def parts(self) -> dict[str, "Recommender"]:
+        """Models within this one that are worth scoring alone."""
+        return {}
+
     def recommend(
         self,
         histories: Iterable[Iterable[Any]],
@@ -100,7 +127,8 @@ class Recommender(keras.Model):
             tail_boost: added to the log-probability of every tail item.
             exclude: ids never to show: one list for all the histories, or one for each.
             allow: the only ids to show, in either of those forms.
-            exclude_seen: whether to leave out the history's own items. Off for sessions.
+            exclude_seen: whether to leave out the history's own items. By default it is off for
+                sessions, and on for users.
 
         Returns:
             The columns `history` (its place in `histories`), `rank` (from 1), `item_id`, `score`
@@ -117,18 +145,22 @@ class Recommender(keras.Model):
         """The ranking path around this model. It always reads the current weights."""
         return Ranker(self, self.vocabulary, self.max_length, self.head_quota)
 
-    def with_vocabulary(self, vocabulary: Vocabulary) -> Self:
+    def with_vocabulary(self, vocabulary: Vocabulary, **changes: Any) -> Self:
         """A copy for another catalogue. Items in both keep their vectors; new ones start afresh."""
-        copy = type(self)(vocabulary, **self.config.model_dump())
+        copy = type(self)(vocabulary, **dict(self.config) | changes)
         old_rows = self.vocabulary.indices(vocabulary.ids)
         is_old = old_rows != PADDING
-        for new, old in zip(copy.weights, self.weights, strict=True):
+        for new, old in zip(copy._lasting_weights(), self._lasting_weights(), strict=True):
             values = old.numpy()
             if any(old is table for table in self.item_tables()):
                 values, known = new.numpy(), values
                 values[is_old] = known[old_rows[is_old]]
             new.assign(values)
         return copy
+
+    def _lasting_weights(self) -> list[keras.Variable]:
+        left_out = set(map(id, self.log_specific_weights()))
+        return [weight for weight in self.weights if id(weight) not in left_out]
 
     def compile(self, optimizer: Any = None, jit_compile: bool = True, **options: Any) -> None:
         """As in Keras, but with XLA on and a default optimizer."""
@@ -149,17 +181,24 @@ class Recommender(keras.Model):
         if options.get("batch_size") or options.get("validation_split"):
             raise TfrecError(
                 "fit takes no batch_size or validation_split. The batch is one of the model's "
-                "settings, and validation_data takes a log of newer sessions."
+                "settings, and validation_data takes a log."
             )
+        if not isinstance(x, tf.data.Dataset):
+            x = read_for(self.config, x)
+            if self.trainable:
+                self.solve(x)
         if not self.trainable_weights:
             return keras.callbacks.History()
         if not self.compiled:
             self.compile()
         if options.get("validation_data") is not None:
             options["validation_data"] = self._as_dataset(options["validation_data"])
-        if self.optimizer.use_ema:
-            options["callbacks"] = [AveragedWeights(), *(options.get("callbacks") or [])]
-        return super().fit(self._as_dataset(x), **{"shuffle": False, **options})
+        dataset, given = self._as_dataset(x), list(options.get("callbacks") or [])
+        steps = options.get("epochs", 1) * int(
+            options.get("steps_per_epoch") or dataset.cardinality()
+        )
+        options["callbacks"] = [*self.own_callbacks(steps, given), *given]
+        return super().fit(dataset, **{"shuffle": False, **options})
 
     def evaluate(self, x: Any = None, **options: Any) -> Any:
         """The loss, as in Keras, but `x` may be a log. `tfrec_core.evaluate` measures the lists."""
@@ -185,7 +224,7 @@ class Recommender(keras.Model):
     def _track(self, loss: Tensor) -> dict[str, Tensor]:
         tracker = next(metric for metric in self.metrics if metric.name == "loss")
         tracker.update_state(loss)
-        return {"loss": tracker.result()}
+        return dict(self.get_metrics_result())
 
     def get_config(self) -> dict[str, Any]:
         # The ids go in the config because a .keras file corrupts an adapted StringLookup.

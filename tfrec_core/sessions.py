@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,8 @@ class Sessions:
             time, and those of a log without times, are ranked in the order of their sessions.
     """
 
+    task: ClassVar[str] = "sessions"
+
     ids: Array
     codes: Array
     session: Array
@@ -32,7 +34,9 @@ class Sessions:
     @classmethod
     def read(cls, log: "Source | Sessions") -> "Sessions":
         """The sessions of anything that `read_interactions` reads."""
-        return log if isinstance(log, Sessions) else cls.from_table(read_interactions(log))
+        if isinstance(log, Sessions):
+            return log
+        return Sessions.from_table(read_interactions(log, task="sessions"))
 
     @classmethod
     def from_table(cls, table: pd.DataFrame) -> Self:
@@ -41,7 +45,8 @@ class Sessions:
         moment = np.arange(len(table))
         if "timestamp" in table:
             moment = np.argsort(np.argsort(table["timestamp"].to_numpy(), kind="stable"))
-        return cls(np.asarray(ids, object), codes, pd.factorize(table["session_id"])[0], moment)
+        owners = table["session_id" if "session_id" in table else "user_id"]
+        return cls(np.asarray(ids, object), codes, pd.factorize(owners)[0], moment)
 
     def __len__(self) -> int:
         return len(self.starts)

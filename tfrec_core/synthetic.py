@@ -24,9 +24,10 @@ def synthetic_shop(sessions: int = 10_000, seed: int = 0) -> pd.DataFrame:
 
     A shopper keeps to one aisle, tends to keep a product's kind, colour or style from one click
     to the next, and sometimes goes back. One in four browses with little regard for popularity.
+    A user comes about four times, to two neighbouring aisles, and starts with one colour.
 
     Returns:
-        The columns `session_id`, `item_id` and `timestamp`.
+        The columns `session_id`, `item_id`, `timestamp` and `user_id`.
     """
     rng = np.random.default_rng(seed)
     # Each aisle has the same grid of (style, colour, kind).
@@ -50,10 +51,13 @@ def synthetic_shop(sessions: int = 10_000, seed: int = 0) -> pd.DataFrame:
 
     session, step_of = np.nonzero(np.arange(lengths.max()) < lengths[:, None])
     seconds = np.sort(rng.integers(28 * 86_400, size=sessions))[session] + 40 * step_of
+    alike = np.lexsort((rng.random(sessions), grid[clicks[:, 0], 1], aisle // 2))
+    user = np.cumsum(rng.random(sessions) < 0.25)[np.argsort(alike)]
     return pd.DataFrame(
         {
             "session_id": session,
             "item_id": names[aisle[session], clicks[session, step_of]],
             "timestamp": pd.Timestamp("2026-03-01") + pd.to_timedelta(seconds, unit="s"),
+            "user_id": user[session],
         }
     )

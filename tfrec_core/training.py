@@ -1,4 +1,4 @@
-"""Training that looks after itself: until validation stops improving, then on the newest clicks."""
+"""Training that looks after itself until validation stops improving, then on what was held out."""
 
 import math
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from rich.console import Console
 
+from tfrec_core.arrays import Array
 from tfrec_core.callbacks import EpochTimer, ProgressBar, StopOnNonFiniteLoss, Validation
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
@@ -59,30 +60,36 @@ def fit_until_best(
     return history, best.best_epoch + 1
 
 
-def catch_up(model: Recommender, sessions: Sessions, since: int, console: Console) -> Recommender:
-    """A copy of `model` that has also learned the clicks of `sessions` from the moment `since` on.
+def catch_up(
+    model: Recommender, sessions: Sessions, is_new: Array, console: Console
+) -> Recommender:
+    """A copy of `model` that has also learned the sessions, or users, that `is_new` marks.
 
-    New items join the catalogue, and the head and tail are drawn again. A sample of the older
-    sessions is mixed in so that they are not forgotten, and the learning rate falls to zero.
+    New items join the catalogue, and the head and tail are drawn again.
     """
     vocabulary = Vocabulary.from_sessions(sessions, model.config.head_share)
     model = model.with_vocabulary(vocabulary)
-    if not model.trainable_weights:
-        return model
-    is_new = sessions.last_moments >= since
+    if model.trainable_weights:
+        _train_on_new(model, sessions, is_new, console)
+        model = model.with_vocabulary(vocabulary)  # leaves the spent optimizer behind
+    model.solve(sessions)
+    return model
+
+
+def _train_on_new(model: Recommender, sessions: Sessions, is_new: Array, console: Console) -> None:
+    """Mix in some old sessions, so that they are not forgotten, and let the rate fall to zero."""
     new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
     replayed = np.random.permutation(old)[: PASSES * REPLAY * len(new)]
     dataset = model.dataset(sessions.take(np.concatenate([np.tile(new, PASSES), replayed])))
 
-    settings = model.default_optimizer().get_config()
+    optimizer = model.default_optimizer()
     rate = keras.optimizers.schedules.PolynomialDecay(
-        RATE * settings["learning_rate"], len(dataset), 0.0
+        RATE * float(optimizer.learning_rate), len(dataset), 0.0
     )
-    model.compile(
-        keras.optimizers.Adam.from_config({**settings, "learning_rate": rate, "use_ema": False})
-    )
-    _fit(model, dataset, 1, [], ProgressBar(console, f"Catching up on {len(new):,} newer sessions"))
-    return model.with_vocabulary(vocabulary)  # leaves the spent optimizer behind
+    settings = optimizer.get_config() | {"learning_rate": rate, "use_ema": False}
+    model.compile(type(optimizer).from_config(settings))
+    kind = "more users" if model.config.task == "users" else "newer sessions"
+    _fit(model, dataset, 1, [], ProgressBar(console, f"Catching up on {len(new):,} {kind}"))
 
 
 def _fit(

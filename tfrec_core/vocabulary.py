@@ -14,13 +14,19 @@ from tfrec_core.sessions import Sessions
 class Vocabulary:
     """Item ids from most to least clicked, so the head is `[:head_size]` and the tail the rest.
 
+    `histories` is the number of sessions or users that the counts come from.
+
     >>> vocabulary = Vocabulary(["tea", "jam", "figs"], counts=[9, 2, 1], head_size=1)
     >>> vocabulary.indices(["figs", "caviar"]).tolist()
     [2, -1]
     """
 
     def __init__(
-        self, ids: Sequence[str] | Array, counts: Sequence[float] | Array, head_size: int
+        self,
+        ids: Sequence[str] | Array,
+        counts: Sequence[float] | Array,
+        head_size: int,
+        histories: int | None = None,
     ) -> None:
         self.ids = np.asarray(ids, object)
         self.counts = np.asarray(counts)
@@ -33,6 +39,7 @@ class Vocabulary:
             )
         if not self._index.is_unique or np.any(np.diff(self.counts) > 0):
             raise TfrecError("List each id once, from the most clicked to the least.")
+        self.histories = histories or int(self.counts[0])
 
     @classmethod
     def from_sessions(cls, sessions: Sessions, head_share: float = 0.2) -> Self:
@@ -42,7 +49,7 @@ class Vocabulary:
         np.maximum.at(last_click, sessions.codes, sessions.moment)
         order = np.lexsort((-last_click, -clicks))[: np.count_nonzero(clicks)]
         head_size = max(1, min(round(head_share * len(order)), len(order) - 1))
-        return cls(sessions.ids[order], clicks[order], head_size)
+        return cls(sessions.ids[order], clicks[order], head_size, len(sessions))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -61,4 +68,5 @@ class Vocabulary:
             "ids": self.ids.tolist(),
             "counts": self.counts.tolist(),
             "head_size": self.head_size,
+            "histories": self.histories,
         }

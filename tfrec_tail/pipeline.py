@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrec_core.arrays import PADDING, Array, Tensor
+from tfrec_core.batching import mapped_with_seeds
 from tfrec_core.errors import TfrecError
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
@@ -63,12 +64,7 @@ def packed_dataset(
         return batch
 
     order = tf.data.Dataset.range(len(places)).shuffle(len(places), seed)
-    randoms = tf.data.Dataset.random(seed, rerandomize_each_iteration=True)
-    batches = tf.data.Dataset.zip(order.batch(rows, drop_remainder=True), randoms)
-    options = tf.data.Options()
-    options.autotune.enabled = False  # Its thread can take seconds to stop at the end of an epoch.
-    batches = batches.map(tf.autograph.experimental.do_not_convert(make_batch))
-    return batches.prefetch(2).with_options(options)
+    return mapped_with_seeds(order.batch(rows, drop_remainder=True), make_batch, seed)
 
 
 def _recency(moments: Array, half_life: float) -> Array:

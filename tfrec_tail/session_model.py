@@ -9,6 +9,8 @@ import tensorflow as tf
 from keras import ops
 
 from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.histories import read_for
+from tfrec_core.products import products
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
@@ -16,7 +18,6 @@ from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail.config import SessionConfig
 from tfrec_tail.layers.base import visibility
 from tfrec_tail.layers.preference import PreferenceMechanism
-from tfrec_tail.layers.products import products
 from tfrec_tail.layers.rectification import Rectification
 from tfrec_tail.layers.repeats import RepeatPointer
 from tfrec_tail.losses import SummedCrossEntropy
@@ -186,7 +187,7 @@ class SessionModel(Recommender):
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         return packed_dataset(
-            Sessions.read(log),
+            read_for(self.config, log),
             self.vocabulary,
             rows=self._batch_rows(),
             length=self.max_length,

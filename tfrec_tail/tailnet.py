@@ -6,9 +6,9 @@ import keras
 from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
+from tfrec_core.products import products
 from tfrec_tail.layers.attention import AttentionPooling
 from tfrec_tail.layers.base import SessionLayer
-from tfrec_tail.layers.products import products
 from tfrec_tail.layers.repeats import RepeatEncoder
 from tfrec_tail.layers.session_gru import SessionGRU
 from tfrec_tail.session_model import SessionModel

@@ -6,8 +6,8 @@ import keras
 from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
+from tfrec_core.products import products
 from tfrec_tail.layers.base import SessionLayer
-from tfrec_tail.layers.products import products
 
 
 @keras.saving.register_keras_serializable("tfrec")

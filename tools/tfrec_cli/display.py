@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 console = Console(markup=False, emoji=False, highlight=False)
 
 MEANINGS = {
-    "recall": "the next click was listed",
-    "mrr": "mean of 1 / its rank",
+    "ndcg": "hits, by their rank",
+    "recall": "targets listed",
+    "mrr": "1 / rank of first hit",
     "new_recall": "recall on unseen items",
     "tail_recall": "recall on tail items",
     "tail": "tail share of a list",
@@ -59,10 +60,12 @@ def show_metrics(columns: Mapping[str, Mapping[str, float]]) -> None:
     """One column of percentages for each model."""
     headers = [Column(printable(name), justify="right", no_wrap=True) for name in columns]
     table = Table(Column("%", no_wrap=True), *headers, Column(style="dim"), box=box.SIMPLE_HEAD)
-    names = {name.split("@")[0]: name for name in next(iter(columns.values()))}
     for metric, meaning in MEANINGS.items():
-        figures = (f"{100 * column[names[metric]]:.2f}" for column in columns.values())
-        table.add_row(names[metric], *figures, meaning)
+        for name in next(iter(columns.values())):
+            if name.partition("@")[0] == metric:
+                table.add_row(
+                    name, *(f"{100 * each[name]:.2f}" for each in columns.values()), meaning
+                )
     console.print(table)
 
 

@@ -1,15 +1,23 @@
 """`tfrec fit`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from tfrec_cli import display
 from tfrec_cli.display import command_line, say
-from tfrec_cli.logs import read_log
+from tfrec_cli.logs import column_options, read_log
 from tfrec_cli.models import MODELS, find_model
-from tfrec_cli.options import ItemColumn, PositionColumn, SessionColumn, TimeColumn
+from tfrec_cli.options import (
+    ItemColumn,
+    PositionColumn,
+    RatingColumn,
+    SessionColumn,
+    TimeColumn,
+    UserColumn,
+)
 from tfrec_core.atomic import free_name, new_folder
 from tfrec_core.errors import TfrecError
 
@@ -19,16 +27,18 @@ if TYPE_CHECKING:
 
 
 def fit(
+    context: typer.Context,
     model: Annotated[str, typer.Option(metavar="NAME", help=", ".join(MODELS))] = "tailnet",
     data: Annotated[
         Path | None,
         typer.Option(
-            help="A CSV or Parquet log, one click a row.", show_default="a synthetic shop"
+            help="A CSV or Parquet log, or a name such as movielens/1m.",
+            show_default="a synthetic shop",
         ),
     ] = None,
     test: Annotated[
         Path | None,
-        typer.Option(help="A log to test on.", show_default="the newest period of --data"),
+        typer.Option(help="A log to test on.", show_default="a held-out part of --data"),
     ] = None,
     out: Annotated[
         Path | None,
@@ -48,39 +58,65 @@ def fit(
     min_item_clicks: Annotated[
         int, typer.Option(min=1, help="Drop items with fewer clicks. The papers use 5.")
     ] = 1,
+    task: Annotated[
+        Literal["sessions", "users"] | None,
+        typer.Option(
+            help="Predict a session's next click, or more items that a user likes.",
+            show_default="the model's own",
+        ),
+    ] = None,
+    min_rating: Annotated[
+        float | None,
+        typer.Option(help="The lowest rating that counts as a liking.", show_default="4"),
+    ] = None,
+    item_features: Annotated[
+        Path | None, typer.Option(help="For cslim: a table of items, such as movies.dat.")
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
     ] = None,
     session_column: SessionColumn = None,
+    user_column: UserColumn = None,
     item_column: ItemColumn = None,
+    rating_column: RatingColumn = None,
     time_column: TimeColumn = None,
     position_column: PositionColumn = None,
 ) -> None:
     """Train a model, evaluate it, and export it for TF Serving."""
     entry = find_model(model)
-    changes = dict(map(_parse_assignment, assignments or []))
+    options = {"task": task, "min_rating": min_rating}
+    changes: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    changes.update(map(_parse_assignment, assignments or []))
+    if item_features is not None and model != "cslim":
+        raise TfrecError("Only cslim reads --item-features. Leave it out, or use --model cslim.")
     if test is not None and data is None:
         raise TfrecError(
             "--test needs --data: a model of the synthetic shop knows none of its items."
         )
     out = out or free_name(Path("runs", model))
-    columns = (session_column, item_column, time_column, position_column)
 
     with new_folder(out) as folder:
         if data is None:
             say("No --data was given, so this run uses made-up clicks.")
-        sessions, source = read_log(data, columns)
-        test_sessions, test_source = read_log(test, columns) if test else (None, None)
+        read = partial(
+            read_log, columns=column_options(context.params), min_rating=_min_rating(changes)
+        )
+        log, source = read(data, task=changes.get("task", entry.task))
+        test_log, test_source = read(test, task=log.task) if test else (None, None)
 
         from tfrec_core.protocol import train
         from tfrec_export import export_saved_model
 
+        if item_features is not None:
+            from tfrec_vae import read_item_features
+
+            changes["item_features"] = read_item_features(item_features, item_column)
         model_class, preset = entry.load()
         run = train(
             model_class,
-            sessions,
-            test_sessions,
+            log,
+            test_log,
             settings=preset | changes,
             epochs=epochs,
             seed=seed,
@@ -91,7 +127,7 @@ def fit(
         run.write(folder)
         export_saved_model(run.model, folder / "saved_model")
     _show_figures(run)
-    _show_next_steps(run, sessions, out)
+    _show_next_steps(run, log, out)
 
 
 def _parse_assignment(text: str) -> tuple[str, str]:
@@ -101,21 +137,34 @@ def _parse_assignment(text: str) -> tuple[str, str]:
     return key, value
 
 
+def _min_rating(changes: dict[str, Any]) -> float:
+    """The log is read before the model is imported, so this setting is checked on its own."""
+    from tfrec_core.config import Config
+
+    return Config.parse(
+        {name: changes[name] for name in changes.keys() & {"min_rating"}}
+    ).min_rating
+
+
 def _show_figures(run: "Run") -> None:
-    metrics = run.metrics
-    clicks = f"{metrics['data']['test_examples']:,}"
+    metrics, for_users = run.metrics, run.model.config.task == "users"
+    count = f"{metrics['data']['test_examples']:,}"
     if metrics["sources"]["data"]["synthetic"]:
-        clicks += " synthetic"
+        count += " synthetic"
     say()
     if metrics["protocol"]["test_is_of_exported_model"]:
-        say(f"The exported model on the {clicks} next clicks of the test log:")
+        examples = "users" if for_users else "next clicks"
+        say(f"The exported model on the {count} {examples} of the test log:")
     else:
-        say(f"On the newest {clicks} clicks, before the model learned from them:")
-    display.show_metrics(
-        {metrics["model"]: metrics["test"], "popularity": metrics["popularity"]["test"]}
-    )
+        examples = f"{count} held-out users" if for_users else f"the newest {count} clicks"
+        say(f"On {examples}, before the model learned from them:")
+    columns = {metrics["model"]: metrics["test"]}
+    for name, title in (("variational_part", "VAE part"), ("popularity", "popularity")):
+        if name in metrics:
+            columns[title] = metrics[name]["test"]
+    display.show_metrics(columns)
     if unknown := metrics["data"]["test_targets_unknown"]:
-        say(f"Clicks on items that the model had not seen count as misses: {unknown:,}.")
+        say(f"Targets that the model had not seen count as misses: {unknown:,}.")
 
 
 def _show_next_steps(run: "Run", sessions: "Sessions", out: Path) -> None:
@@ -128,5 +177,8 @@ def _show_next_steps(run: "Run", sessions: "Sessions", out: Path) -> None:
     end_of_options = ["--"] if any(item.startswith("-") for item in history) else []
     say("  " + command_line("recommend", out, "--tail-boost", 2, *end_of_options, *history))
     if run.metrics["sources"]["data"]["synthetic"]:
-        say("Or train on your own log, with the columns session_id, item_id and timestamp:")
-        say("  " + command_line("fit", "--model", run.metrics["model"], "--data", "clicks.csv"))
+        columns = "session_id, item_id and timestamp"
+        if sessions.task == "users":
+            columns = "user_id, item_id and, if you have it, rating"
+        say(f"Or train on your own log, with the columns {columns}:")
+        say("  " + command_line("fit", "--model", run.metrics["model"], "--data", "log.csv"))

@@ -19,7 +19,7 @@ TENSORFLOW_ENVIRONMENT = {
 }
 
 app = typer.Typer(
-    help="Turn a click log into a recommender that shows the long tail, ready for TF Serving.",
+    help="Turn a log into a recommender that shows the long tail, ready for TF Serving.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

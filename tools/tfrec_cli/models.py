@@ -13,6 +13,7 @@ class Entry(NamedTuple):
     """Where to find a model's class and its settings. Naming them spares `--help` the import."""
 
     model: str
+    task: str | None  # its own; None for whichever the log suits
     preset: str | None = None
 
     def load(self) -> tuple[type["Recommender"], dict[str, Any]]:
@@ -22,11 +23,19 @@ class Entry(NamedTuple):
 
 
 MODELS = {
-    "tailnet": Entry("tfrec_tail:TailNet"),
-    "tailnet-paper": Entry("tfrec_tail:TailNet", "tfrec_tail:PAPER"),
-    "tailnet-no-pm": Entry("tfrec_tail:TailNet", "tfrec_tail:WITHOUT_PREFERENCE"),
-    "tailnet-proportion": Entry("tfrec_tail:TailNet", "tfrec_tail:PROPORTION"),
-    "pop": Entry("tfrec_core.popularity:Popularity"),
+    "tailnet": Entry("tfrec_tail:TailNet", "sessions"),
+    "tailnet-paper": Entry("tfrec_tail:TailNet", "sessions", "tfrec_tail:PAPER"),
+    "tailnet-no-pm": Entry("tfrec_tail:TailNet", "sessions", "tfrec_tail:WITHOUT_PREFERENCE"),
+    "tailnet-proportion": Entry("tfrec_tail:TailNet", "sessions", "tfrec_tail:PROPORTION"),
+    "vae": Entry("tfrec_vae:VAE", "users"),
+    "vae-plain": Entry("tfrec_vae:VAE", "users", "tfrec_vae:PLAIN"),
+    "vae-kl": Entry("tfrec_vae:VAE", "users", "tfrec_vae:ANNEALED"),
+    "vae-fb": Entry("tfrec_vae:VAE", "users", "tfrec_vae:FREE_BITS"),
+    "dae": Entry("tfrec_vae:DAE", "users"),
+    "cdae": Entry("tfrec_vae:CDAE", "users"),
+    "cslim": Entry("tfrec_vae:CSLIM", "users"),
+    "ease": Entry("tfrec_vae:EASE", "users"),
+    "pop": Entry("tfrec_core.popularity:Popularity", None),
 }
 
 

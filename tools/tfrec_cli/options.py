@@ -14,7 +14,9 @@ def _column(meaning: str) -> typer.models.OptionInfo:
 
 
 SessionColumn = Annotated[str | None, _column("Which visit a click belongs to.")]
-ItemColumn = Annotated[str | None, _column("What was clicked.")]
+UserColumn = Annotated[str | None, _column("Whose row it is.")]
+ItemColumn = Annotated[str | None, _column("What was clicked, bought or rated.")]
+RatingColumn = Annotated[str | None, _column("How much the user liked it.")]
 TimeColumn = Annotated[str | None, _column("When.")]
 PositionColumn = Annotated[str | None, _column("The click's place in its session.")]
 

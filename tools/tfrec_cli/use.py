@@ -8,16 +8,18 @@ import typer
 
 from tfrec_cli import display
 from tfrec_cli.display import say
-from tfrec_cli.logs import read_log
+from tfrec_cli.logs import column_options, read_log
 from tfrec_cli.models import MODELS
 from tfrec_cli.options import (
     ItemColumn,
     ListLength,
     PositionColumn,
+    RatingColumn,
     RunFolder,
     SessionColumn,
     TailBoost,
     TimeColumn,
+    UserColumn,
 )
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ def recommend(
     run: RunFolder,
     items: Annotated[
         list[str] | None,
-        typer.Argument(metavar="ITEM...", help="The session so far, oldest first."),
+        typer.Argument(metavar="ITEM...", help="The history so far, oldest first."),
     ] = None,
     k: ListLength = 20,
     tail_boost: TailBoost = 0.0,
@@ -42,11 +44,15 @@ def recommend(
     ] = None,
     exclude_seen: Annotated[
         bool | None,
-        typer.Option("--exclude-seen/--include-seen", help="Leave out the session's own items."),
+        typer.Option(
+            "--exclude-seen/--include-seen",
+            help="Leave out the history's own items.",
+            show_default="on for users, off for sessions",
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the next items for one session."""
+    """Show the best items for one session or user."""
     model, history = _load(run).model, items or []
     table = model.recommend([history], k, tail_boost, exclude, allow or None, exclude_seen)
     known = set(model.vocabulary.ids)
@@ -63,6 +69,7 @@ def recommend(
 
 
 def evaluate(
+    context: typer.Context,
     run: RunFolder,
     data: Annotated[
         Path | None,
@@ -77,11 +84,13 @@ def evaluate(
     tail_boost: TailBoost = 0.0,
     as_json: AsJson = False,
     session_column: SessionColumn = None,
+    user_column: UserColumn = None,
     item_column: ItemColumn = None,
+    rating_column: RatingColumn = None,
     time_column: TimeColumn = None,
     position_column: PositionColumn = None,
 ) -> None:
-    """Score a run on every prefix of a log, beside the popularity baseline."""
+    """Score a run on a log, beside the popularity baseline."""
     if data is None:
         if (k, tail_boost) != (20, 0):
             raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
@@ -90,15 +99,15 @@ def evaluate(
         if not as_json:
             say("The test figures that fit stored. Give --data to score a log.")
     else:
-        columns = (session_column, item_column, time_column, position_column)
-        sessions, _ = read_log(data, columns, quiet=as_json)
         model = _load(run).model
+        task, min_rating = model.config.task, model.config.min_rating
+        log, _ = read_log(data, column_options(context.params), task, min_rating, quiet=as_json)
 
         from tfrec_core.evaluation import evaluate as score
         from tfrec_core.popularity import Popularity
 
-        figures = score(model, sessions, k, tail_boost)
-        popular = score(Popularity(model.vocabulary), sessions, k)
+        figures = score(model, log, k, tail_boost)
+        popular = score(Popularity(model.vocabulary), log, k)
     if as_json:
         print(json.dumps(figures, indent=2))
     else:

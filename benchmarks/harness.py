@@ -1,0 +1,63 @@
+"""What the benchmarks share: RecBole's environment, and timing a program or a call."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+import venv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+ENVIRONMENT = HERE.parent / ".venv-recbole"
+# These keep glibc from handing memory back to the kernel after each step, which slows PyTorch.
+TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+Figures = dict[str, Any]
+
+
+def recbole_python(environment: Path) -> Path:
+    """The Python of RecBole's environment, which is made or completed as needed."""
+    python = environment / "bin/python"
+    if not python.exists():
+        venv.create(environment, with_pip=True)
+    install = [str(python), "-m", "pip", "install", "--quiet"]
+    subprocess.run([*install, "-r", str(HERE / "recbole-requirements.txt")], check=True)
+    # RecBole's own requirements bring in Ray, which it needs only for tuning.
+    subprocess.run([*install, "--no-deps", "recbole==1.2.1", "thop"], check=True)
+    return python
+
+
+def measured_peer(python: Path, script: str, folder: Path, *arguments: object) -> Figures:
+    """Run one of RecBole's scripts on `folder`, and return what it used and what it reported."""
+    command = [python, "-W", "ignore", HERE / script, folder, *map(str, arguments)]
+    usage = measured(command, cwd=folder, env=os.environ | TUNED_ALLOCATOR)
+    return usage | dict(json.loads((folder / "peer.json").read_text()))
+
+
+def measured_fit(*arguments: object) -> Figures:
+    """Run `tfrec fit`, and return what it used."""
+    return measured([sys.executable, HERE.parent / "tools/fit.py", *map(str, arguments)])
+
+
+def request_milliseconds(runtime: Any, requests: list[bytes]) -> float:
+    """The median time of one request to the `recommend` signature."""
+    times = [seconds(runtime.predict, "recommend", [request]) for request in requests[:2000]]
+    return 1000 * statistics.median(times)
+
+
+def measured(command: list[Any], **options: Any) -> Figures:
+    """Run a program, and return its wall time and peak memory (Linux reports kilobytes)."""
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(command, **options).pid, 0)
+    if status:
+        sys.exit(f"This failed: {' '.join(map(str, command))}")
+    return {"seconds": time.perf_counter() - start, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+
+
+def seconds(function: Callable[..., object], *arguments: Any) -> float:
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start

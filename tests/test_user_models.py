@@ -1,0 +1,207 @@
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from rich.console import Console
+from scipy import sparse
+
+from helpers import USER_MODELS, clubs_log, random_model, ring_log, vocabulary_of
+from reference import sigmoid, softmax
+from tfrec_cli.models import MODELS
+from tfrec_core import TfrecError, evaluate, train
+from tfrec_tail import TailNet
+from tfrec_vae import ANNEALED, CDAE, CSLIM, EASE, FREE_BITS, PLAIN, VAE, item_to_item, slim
+from tfrec_vae.ease import ease_weights
+from tfrec_vae.pipeline import history_dataset
+
+QUIET = Console(quiet=True)
+LIKES = (np.random.default_rng(0).random((60, 11)) < np.linspace(0.7, 0.1, 11)).astype("float32")
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(item_to_item, "BLOCK", 4)
+    monkeypatch.setattr(slim, "BLOCK", 4)
+
+
+@pytest.mark.parametrize("name", USER_MODELS)
+def test_every_model_finds_the_clubs_of_unseen_users_and_is_saved_whole(name, tmp_path):
+    model_class, preset = MODELS[name].load()
+    model = model_class.for_log(clubs_log(), **preset)
+    model.fit(clubs_log(), epochs=15, verbose=0)
+    assert evaluate(model, clubs_log(seed=1), k=4)["recall@4"] > 0.95
+
+    model.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    history = np.array([[-1, 3, 14]])
+    assert_allclose(loaded.predict(history, verbose=0)["scores"], model(history)["scores"], 1e-4)
+
+
+@pytest.mark.parametrize("likelihood", ["bernoulli", "multinomial"])
+@pytest.mark.parametrize("hidden", [0, 5])
+def test_the_vae_is_its_equations(likelihood, hidden):
+    model = random_model("vae", likelihood=likelihood, hidden=hidden)
+    x = np.isin(range(30), [2, 8, 25]).astype(float)
+
+    def dense(layer, inputs):
+        return inputs @ layer.kernel.numpy() + layer.bias.numpy()
+
+    table = model.embeddings.numpy()
+    summary = x @ table / np.sqrt(3) + model.input_bias.numpy()
+    mean = dense(model.to_code, np.tanh(summary)) if hidden else summary
+    query = np.tanh(dense(model.from_code, mean)) if hidden else mean
+    logits = table @ query + model.item_bias.numpy() + np.log(model.vocabulary.counts / 1000)
+    p = sigmoid(logits) if likelihood == "bernoulli" else softmax(logits)
+    likelihoods = np.where(x, p, 1 - p if likelihood == "bernoulli" else 1)
+    log_variance = dense(model.to_log_variance, np.tanh(summary))
+    kl = np.sum(mean**2 + np.exp(log_variance) - log_variance - 1) / 2
+
+    batch = {"items": np.uint8([x]), "users": np.int32([0])}
+    loss = model.batch_loss(batch, training=False)
+    assert float(loss) == pytest.approx(-np.log(likelihoods).sum() + 0.1 * kl, 1e-4)
+    history = np.array([[-1, 8, 2, 8, 25]])
+    assert_allclose(model.parts()["variational_part"](history)["scores"][0], np.log(p), atol=1e-4)
+    p[:20] = 0.6 * p[:20] + 0.4 * x[:20] @ model.item_path.matrix.numpy()
+    assert_allclose(model(history)["scores"][0], np.log(p / 2 + np.hypot(p / 2, 1e-3)), atol=1e-3)
+
+
+def test_ease_is_a_ridge_regression_for_each_item(small_blocks):
+    l2 = np.arange(1.0, 12)
+    weights = ease_weights(item_to_item.gram(sparse.csr_array(LIKES)), l2)
+    for item in range(11):
+        others = np.delete(LIKES, item, axis=1)
+        penalty = np.diag(np.delete(l2, item))
+        ridge = np.linalg.solve(others.T @ others + penalty, others.T @ LIKES[:, item])
+        assert_allclose(weights[:, item], np.insert(ridge, item, 0), atol=1e-5)
+
+
+def test_slim_meets_the_conditions_of_its_optimum(small_blocks, monkeypatch):
+    monkeypatch.setattr(slim, "TOLERANCE", 0)
+    weights = slim.slim_weights(LIKES.T @ LIKES, l1=1, l2=5).toarray()
+    slopes = LIKES.T @ (LIKES @ weights - LIKES) + 1 + 5 * weights
+    assert weights.min() == 0 == weights.trace()
+    assert 20 < np.count_nonzero(weights) < 100
+    assert_allclose(slopes[weights > 0], 0, atol=1e-3)
+    assert slopes[(weights == 0) & ~np.eye(11, dtype=bool)].min() > 0
+
+
+def test_item_features_link_items_that_no_user_links():
+    def after_i3(**settings):
+        model = CSLIM.for_log(clubs_log(), l1=0, **settings)
+        model.fit(clubs_log())
+        return model.recommend([["i3"]], k=1, exclude=[f"i{n}" for n in range(10)])["item_id"][0]
+
+    assert after_i3(item_features={"red": ["i3", "i77", "unknown"]}) == "i77" != after_i3()
+    with pytest.raises(TfrecError, match="share no item with the log"):
+        after_i3(item_features={"red": ["3", "77"]})
+
+
+def test_a_catalogue_too_large_for_memory_is_refused_at_once():
+    vocabulary = vocabulary_of(10**6)
+    with pytest.raises(TfrecError, match=r"1,000,000 items needs [\d,.]+ GB.*--min-item-clicks"):
+        EASE(vocabulary)
+    with pytest.raises(TfrecError, match="Lower path_items"):
+        VAE(vocabulary, dim=1, path_items=10**6)
+
+
+def test_batches_hold_every_user_with_fresh_dropout():
+    dataset = history_dataset(sparse.csr_array(LIKES), batch_size=16, dropout=0.25, seed=0)
+    learnable = np.flatnonzero(LIKES.sum(axis=1) >= 2)
+    epochs = []
+    for _ in range(2):
+        users, items = (
+            np.concatenate(part)
+            for part in zip(*((b["users"], b["items"]) for b in dataset), strict=True)
+        )
+        assert_array_equal(items > 0, LIKES[users])
+        assert np.mean(items[items > 0] == 1) == pytest.approx(0.25, abs=0.08)
+        assert len(users) == 64
+        distinct, firsts = np.unique(users, return_index=True)
+        assert_array_equal(distinct, learnable)
+        epochs.append((users, items[firsts]))
+    assert all(np.any(first != second) for first, second in zip(*epochs, strict=True))
+
+
+def test_the_plain_objective_collapses_and_each_remedy_helps():
+    """With two items each, a user's club is worth less than the KL divergence of telling it."""
+    log = clubs_log(users=640, clubs=40).groupby("user_id").head(2)
+
+    def last_epoch(**settings):
+        model = VAE.for_log(log, dim=8, hidden=16, **settings)
+        history = model.fit(log, epochs=30, verbose=0).history
+        return {name: values[-1] for name, values in history.items()}
+
+    plain = last_epoch(**PLAIN)
+    assert plain["kl"] < 0.05
+    assert plain["active_units"] == 0
+    for remedy in (last_epoch(**ANNEALED), last_epoch(**FREE_BITS)):
+        assert remedy["kl"] > 0.3
+        assert remedy["active_units"] >= 2
+        assert remedy["reconstruction"] < plain["reconstruction"] - 0.5
+
+
+def test_annealing_spans_the_first_run_and_resumes_after_loading(tmp_path):
+    model = VAE.for_log(clubs_log(), **ANNEALED, dim=4)
+    checkpoint = keras.callbacks.ModelCheckpoint(tmp_path / "{epoch}.keras")
+    betas = model.fit(clubs_log(), epochs=4, callbacks=[checkpoint], verbose=0).history["beta"]
+    assert betas == pytest.approx([15 / 64, 31 / 64, 47 / 64, 63 / 64])
+    loaded = keras.saving.load_model(tmp_path / "2.keras")
+    assert loaded.fit(clubs_log(), epochs=3, verbose=0).history["beta"] == pytest.approx(
+        [*betas[2:], 1]
+    )
+
+
+def test_the_papers_optimizer_settings():
+    paper = {"batch_size": "128", "learning_rate": "0.001", "decay_epochs": "15"}
+    model = VAE.for_log(clubs_log(), **PLAIN | paper)
+    assert [len(batch["items"]) for batch in model.dataset(clubs_log())] == [128, 128]
+    optimizer, rates = model.default_optimizer(), []
+    for step in (0, 29, 30, 60):
+        optimizer.iterations.assign(step)
+        rates.append(float(optimizer.learning_rate))
+    assert rates == pytest.approx([0.001, 0.001, 0.000975, 0.000975 * 0.975])
+
+
+def test_cdae_learns_user_vectors_but_serves_and_keeps_none():
+    model = CDAE.for_log(clubs_log(), dim=4)
+    model.fit(clubs_log(), verbose=0)
+    assert np.abs(model.users.embeddings.numpy()).sum(axis=1).all()
+    copy = model.with_vocabulary(model.vocabulary)
+    assert copy.users is None
+    pd.testing.assert_frame_equal(copy.recommend([["i3"]]), model.recommend([["i3"]]))
+
+
+def test_held_out_users_are_tested_unseen_and_then_learned():
+    log = clubs_log()
+    log = pd.concat([log, log.drop_duplicates("user_id").assign(item_id=lambda t: t.user_id)])
+    run = train(VAE, log, settings={"dim": 16}, epochs=5, console=QUIET)
+    counts = run.metrics["data"]
+    assert [counts[f"{part}_examples"] for part in ("training", "validation", "test")] == [
+        192,
+        24,
+        24,
+    ]
+    assert counts["test_targets_unknown"] > 0  # each user has an item of their own
+    assert len(run.model.vocabulary) == 80 + 240
+    assert None not in (run.metrics["config"]["l2"], run.metrics["config"]["path_share"])
+    assert run.model.item_path.matrix.numpy().any(axis=1).all()
+
+
+def test_open_settings_are_chosen_without_the_test_log():
+    first, second = (
+        train(EASE, clubs_log(), test, console=QUIET)
+        for test in (clubs_log(seed=1), clubs_log(seed=2).assign(user_id=np.arange(1680) % 99))
+    )
+    for key in ("config", "validation"):
+        assert first.metrics[key] == second.metrics[key]
+    assert first.metrics["test"] != second.metrics["test"]
+
+
+def test_a_model_can_take_the_other_task():
+    run = train(EASE, ring_log(), settings={"task": "sessions"}, console=QUIET)
+    assert run.metrics["test"]["recall@20"] > 0.9
+    assert not run.model.exclude_seen_by_default
+    model = TailNet.for_log(clubs_log(), task="users", dim=16, max_length=6)
+    model.fit(clubs_log(), epochs=5, verbose=0)
+    assert evaluate(model, clubs_log(seed=1), k=4)["recall@4"] > 0.9

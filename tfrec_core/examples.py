@@ -1,0 +1,182 @@
+"""What a model is asked in a test: a session's next click, or a user's hidden items."""
+
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from tfrec_core.arrays import PADDING, Array
+from tfrec_core.errors import TfrecError
+from tfrec_core.histories import MIN_POSITIVES, Histories
+from tfrec_core.sessions import Sessions
+from tfrec_core.vocabulary import Vocabulary
+
+PLACES_PER_CHUNK = 2**21
+"""The size of the windows of clicks that are held at once."""
+HIDDEN_SHARE = 0.2
+
+
+class Batch(NamedTuple):
+    """Some examples. Those with the same history share it, and so share a list."""
+
+    size: int  # the number of histories
+    rows: Array  # [clicks]: the history that each known click is in, never falling
+    clicks: Array  # [clicks]: item indices, oldest first
+    owners: Array  # [examples]: each example's history
+    examples: Array  # [targets]: each target's example
+    targets: Array  # [targets]: item indices, or PADDING for an unknown item
+    is_new: Array  # [targets]: whether the item is absent from its history
+
+
+class Examples:
+    """Questions with known answers.
+
+    Attributes:
+        sessions: the log.
+        targets: the places in it of the items to predict.
+    """
+
+    exclude_seen: ClassVar[bool]
+    watched: ClassVar[tuple[str, ...]]
+    """The metrics whose mean chooses between epochs, and between settings."""
+    deeper: ClassVar[tuple[str, ...]] = ()
+    """Metrics that are reported whatever the length of the list."""
+
+    sessions: Sessions
+    targets: Array
+
+    @staticmethod
+    def of_log(log: Sessions, known_ids: Array) -> "Examples":
+        """Every example of a separate log, which must use the same ids as the model."""
+        if set(known_ids).isdisjoint(log.ids):
+            raise TfrecError(
+                f"The log to score shares no item with the model: it has ids like "
+                f"{log.ids[0]!r}, and the model {known_ids[0]!r}. Check its item column."
+            )
+        return HiddenItems(log) if isinstance(log, Histories) else NextClicks(log)
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def sample(self, size: int) -> Self:
+        """At most `size` of the examples, the same ones each time."""
+        raise NotImplementedError
+
+    def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
+        """Batches of at most `size` histories, for a model that reads `max_length` clicks."""
+        raise NotImplementedError
+
+    def unknown_targets(self, vocabulary: Vocabulary) -> int:
+        """How many of the targets are not in `vocabulary`."""
+        return int(np.sum(self._indices(vocabulary)[self.targets] == PADDING))
+
+    def _indices(self, vocabulary: Vocabulary) -> Array:
+        return np.asarray(vocabulary.indices(self.sessions.ids)[self.sessions.codes])
+
+
+class NextClicks(Examples):
+    """Clicks to predict, each from the earlier clicks of its session; by default, all of them."""
+
+    exclude_seen = False
+    watched = ("recall@20", "mrr@20")
+
+    def __init__(self, sessions: Sessions, targets: Array | None = None) -> None:
+        self.sessions = sessions
+        self.targets = sessions.targets if targets is None else targets
+        if not len(self.targets):
+            raise TfrecError(
+                "There is nothing to predict, since no session has two clicks. Check that the "
+                "session column gives all the clicks of a visit the same id."
+            )
+
+    @classmethod
+    def since(cls, sessions: Sessions, moment: int) -> Self:
+        """The clicks from `moment` on. A session that began earlier keeps its history."""
+        active = sessions.take(np.flatnonzero(sessions.last_moments >= moment))
+        return cls(active, active.targets[active.moment[active.targets] >= moment])
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def sample(self, size: int) -> Self:
+        return type(self)(self.sessions, np.random.default_rng(0).permutation(self.targets)[:size])
+
+    def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
+        sessions, clicks = self.sessions, self._indices(vocabulary)
+        is_new = ~pd.Index(sessions.session * len(sessions.ids) + sessions.codes).duplicated()
+        known = np.append(PADDING, clicks[clicks != PADDING])
+        known_before = np.append(0, np.cumsum(clicks != PADDING))
+        known_before_session = np.repeat(known_before[sessions.starts], sessions.lengths)
+        steps_back = np.arange(min(max_length, sessions.lengths.max()))[::-1]
+
+        chunk = max(PLACES_PER_CHUNK // (len(steps_back) + 1), 1)
+        for start in range(0, len(self), chunk):
+            targets = self.targets[start : start + chunk]
+            places = known_before[targets, None] - steps_back
+            windows = known[np.where(places > known_before_session[targets, None], places, 0)]
+            # Padding sorts first, so this also groups windows of one length, which saves GRU steps.
+            windows, owners = np.unique(windows, axis=0, return_inverse=True)
+            for first in range(0, len(windows), size):
+                batch = windows[first : first + size]
+                mine = (owners >= first) & (owners < first + size)
+                yield Batch(
+                    size=len(batch),
+                    rows=np.nonzero(batch != PADDING)[0],
+                    clicks=batch[batch != PADDING],
+                    owners=owners[mine] - first,
+                    examples=np.arange(mine.sum()),
+                    targets=clicks[targets[mine]],
+                    is_new=is_new[targets[mine]],
+                )
+
+
+class HiddenItems(Examples):
+    """Users, each with a fifth of their positives to predict from the rest.
+
+    The fifth is random, but the same each time.
+    """
+
+    exclude_seen = True
+    watched = ("ndcg@100",)
+    deeper = ("recall@50", "ndcg@100")
+
+    sessions: Histories
+
+    def __init__(self, histories: Histories) -> None:
+        if not len(histories.testable):
+            raise TfrecError(
+                f"There is nothing to predict, since no user has {MIN_POSITIVES} positives. Check "
+                "the user column, and --min-rating."
+            )
+        shortest_first = np.argsort(histories.lengths[histories.testable], kind="stable")
+        self.sessions = users = histories.take(histories.testable[shortest_first])
+        shuffled = np.lexsort((np.random.default_rng(0).random(len(users.codes)), users.session))
+        rank = np.arange(len(shuffled)) - users.starts[users.session]
+        hidden = (HIDDEN_SHARE * users.lengths).astype(int)
+        self.targets = np.sort(shuffled[rank < hidden[users.session]])
+
+    def __len__(self) -> int:
+        return len(self.sessions)
+
+    def sample(self, size: int) -> Self:
+        users = np.sort(np.random.default_rng(0).permutation(len(self))[:size])
+        return type(self)(self.sessions.take(users))
+
+    def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
+        items, users = self._indices(vocabulary), self.sessions.session
+        is_input = items != PADDING
+        is_input[self.targets] = False
+        for first in range(0, len(self), size):
+            mine = (users >= first) & (users < first + size)
+            inputs, targets = mine & is_input, self.targets[mine[self.targets]]
+            count = min(size, len(self) - first)
+            yield Batch(
+                size=count,
+                rows=users[inputs] - first,
+                clicks=items[inputs],
+                owners=np.arange(count),
+                examples=users[targets] - first,
+                targets=items[targets],
+                is_new=np.ones(len(targets), bool),
+            )

@@ -1,0 +1,73 @@
+"""What each user liked, in the flat arrays that hold sessions."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tfrec_core.arrays import Array
+from tfrec_core.config import MIN_RATING, Config
+from tfrec_core.errors import TfrecError
+from tfrec_core.reading import read_interactions
+from tfrec_core.sessions import Sessions
+from tfrec_core.sources import Source
+
+MIN_POSITIVES = 5
+"""A user with fewer is learned from but never tested, since a fifth of them is less than one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Histories(Sessions):
+    """Each user's positives, once each and in order. A user takes the place of a session.
+
+    Attributes:
+        repeated_rows, low_ratings: how many rows of the table were left out, and why.
+    """
+
+    task = "users"
+
+    repeated_rows: int = 0
+    low_ratings: int = 0
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame, min_rating: float = MIN_RATING) -> Self:
+        """The users of a table from `read_interactions`. An item's latest rating is what counts."""
+        rows = super().from_table(table)
+        is_kept = ~pd.Index(rows.session * len(rows.ids) + rows.codes).duplicated(keep="last")
+        distinct = int(is_kept.sum())
+        if "rating" in table:
+            ratings = table["rating"].to_numpy()
+            is_kept &= ratings >= min_rating
+            if not is_kept.any():
+                raise TfrecError(
+                    f"No item is rated {min_rating:g} or more; the ratings run from "
+                    f"{ratings.min():g} to {ratings.max():g}. Lower --min-rating."
+                )
+        kept = rows.select(is_kept)
+        return replace(
+            kept, repeated_rows=len(table) - distinct, low_ratings=distinct - len(kept.codes)
+        )
+
+    @cached_property
+    def testable(self) -> Array:
+        """The users who have enough positives to be held out."""
+        return np.flatnonzero(self.lengths >= MIN_POSITIVES)
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "events": len(self.codes),
+            "users": len(self),
+            "items": int(np.count_nonzero(self.item_clicks)),
+            "users_too_short_to_test": len(self) - len(self.testable),
+            "repeated_rows": self.repeated_rows,
+            "low_ratings": self.low_ratings,
+        }
+
+
+def read_for(config: Config, log: Source | Sessions) -> Sessions:
+    """`log` as sessions or as user histories, whichever the task of a model's settings needs."""
+    if isinstance(log, Sessions) or config.task == "sessions":
+        return Sessions.read(log)
+    return Histories.from_table(read_interactions(log, task="users"), config.min_rating)

@@ -1,0 +1,135 @@
+"""What the neural user-history models share: everything but the code in the middle."""
+
+import math
+import random
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from tfrec_core.arrays import Tensor
+from tfrec_core.products import products
+from tfrec_core.sessions import Sessions
+from tfrec_core.sources import Source
+from tfrec_core.vocabulary import Vocabulary
+from tfrec_vae.config import AutoencoderConfig
+from tfrec_vae.history_model import HistoryModel, sum_rows
+from tfrec_vae.losses import BernoulliLoss, MultinomialLoss
+from tfrec_vae.pipeline import KEPT, history_dataset
+
+MAX_BATCH = 256
+MIN_STEPS_PER_EPOCH = 16
+"""A small log gets smaller batches, so that an epoch still moves the weights."""
+
+
+class Autoencoder(HistoryModel):
+    """A network that rebuilds a history from a code. A subclass writes `training_code`."""
+
+    config_class: ClassVar[type[AutoencoderConfig]] = AutoencoderConfig
+    config: AutoencoderConfig
+
+    def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
+        super().__init__(vocabulary, **settings)
+        config = self.config
+        self.width = config.hidden or config.dim
+        shape = (len(vocabulary), self.width)
+        self.embeddings = self.add_weight(
+            shape=shape, initializer=keras.initializers.RandomNormal(stddev=0.1), name="embeddings"
+        )
+        self.input_bias = self.add_weight(shape=shape[1:], initializer="zeros", name="input_bias")
+        self.item_bias = self.add_weight(shape=shape[:1], initializer="zeros", name="item_bias")
+        self.to_code = self.from_code = None
+        if config.hidden:
+            self.to_code = built(keras.layers.Dense(config.dim), config.hidden)
+            self.from_code = built(keras.layers.Dense(config.hidden, "tanh"), config.dim)
+        self.reconstruction = keras.metrics.Mean("reconstruction")
+        self.built = True
+
+    def item_tables(self) -> list[keras.Variable]:
+        return [self.embeddings, self.item_bias]
+
+    def summarize(self, histories: Tensor | tf.SparseTensor) -> Tensor:
+        """`[batch, width]`: each history's summed item vectors, over the root of their number."""
+        if isinstance(histories, tf.SparseTensor):
+            counts = sum_rows(histories, ops.ones((len(self.vocabulary), 1), self.compute_dtype))
+        else:
+            counts = ops.sum(histories, axis=1, keepdims=True)
+        summed = sum_rows(histories, self.embeddings) * ops.rsqrt(ops.maximum(counts, 1))
+        return summed + self.input_bias
+
+    def code(self, summary: Tensor) -> Tensor:
+        """`[batch, dim]`: the code that is served. For a VAE it is the posterior's mean."""
+        return summary if self.to_code is None else self.to_code(ops.tanh(summary))
+
+    def training_code(
+        self, summary: Tensor, users: Tensor, training: bool
+    ) -> tuple[Tensor, Tensor]:
+        """The code that the loss sees, and what it adds to the loss."""
+        raise NotImplementedError
+
+    def decode(self, code: Tensor) -> Tensor:
+        """`[batch, items]` logits. They start from each item's popularity."""
+        query = code if self.from_code is None else self.from_code(code)
+        shares = self.vocabulary.counts / self.vocabulary.histories
+        bias = self.item_bias + np.log(shares).astype(np.float32)
+        return products(query, self.embeddings) + bias
+
+    def score(self, histories: tf.SparseTensor) -> Tensor:
+        logits = self.decode(self.code(self.summarize(histories)))
+        is_bernoulli = self.config.likelihood == "bernoulli"
+        return ops.log_sigmoid(logits) if is_bernoulli else ops.log_softmax(logits)
+
+    def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
+        positives = ops.cast(batch["items"] > 0, self.compute_dtype)
+        inputs = ops.cast(batch["items"] == KEPT, self.compute_dtype) if training else positives
+        code, penalty = self.training_code(self.summarize(inputs), batch["users"], training)
+        loss = BernoulliLoss() if self.config.likelihood == "bernoulli" else MultinomialLoss()
+        reconstruction = loss(positives, self.decode(code))
+        self.reconstruction.update_state(reconstruction)
+        return reconstruction + penalty
+
+    def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
+        return history_dataset(
+            self.positives(log),
+            batch_size=self._batch_size(),
+            dropout=self.config.dropout,
+            seed=random.getrandbits(31),  # follows keras.utils.set_random_seed
+        )
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        """Adam, averaged over about an epoch. More users need less weight decay."""
+        config = self.config
+        steps = math.ceil(self.vocabulary.histories / self._batch_size())
+        rate = config.learning_rate
+        if config.decay_epochs:
+            rate = keras.optimizers.schedules.ExponentialDecay(
+                rate, config.decay_epochs * steps, config.decay, staircase=True
+            )
+        return DecayingAdam(
+            rate,
+            beta_2=0.99,
+            weight_decay=config.weight_decay * min(1, MIN_STEPS_PER_EPOCH / steps),
+            use_ema=config.average_weights,
+            ema_momentum=1 - 1 / steps,
+        )
+
+    def _batch_size(self) -> int:
+        fitted = min(MAX_BATCH, math.ceil(self.vocabulary.histories / MIN_STEPS_PER_EPOCH))
+        return self.config.batch_size or fitted
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class DecayingAdam(keras.optimizers.Adam):
+    """Adam whose weight decay spares the biases, in a reloaded model too."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.exclude_from_weight_decay(var_names=["bias"])
+
+
+def built(layer: keras.Layer, inputs: int) -> keras.Layer:
+    """`layer`, with its weights made for rows of this many `inputs`."""
+    layer.build((None, inputs))
+    return layer

@@ -1,0 +1,60 @@
+"""EASE: Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2019."""
+
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy import linalg
+
+from tfrec_core.arrays import Array, Tensor
+from tfrec_core.recommender import Score
+from tfrec_core.sessions import Sessions
+from tfrec_core.vocabulary import Vocabulary
+from tfrec_vae.config import ItemToItemConfig
+from tfrec_vae.history_model import HistoryModel
+from tfrec_vae.item_to_item import L2_CANDIDATES, ItemToItem, gram, soft_log
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class EASE(HistoryModel):
+    """Each item as a ridge regression on all the others. `fit` solves for it in one step."""
+
+    config_class: ClassVar[type[ItemToItemConfig]] = ItemToItemConfig
+    config: ItemToItemConfig
+
+    def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
+        super().__init__(vocabulary, **settings)
+        self.pairs = ItemToItem(
+            len(vocabulary), "Drop the rarest items with --min-item-clicks, or use --model vae."
+        )
+        self.built = True
+
+    def score(self, histories: tf.SparseTensor) -> Tensor:
+        return soft_log(self.pairs.estimate(histories))
+
+    def log_specific_weights(self) -> list[keras.Variable]:
+        return [self.pairs.matrix]
+
+    def solve(self, log: Sessions, score: Score | None = None) -> None:
+        products = gram(self.positives(log))
+        self.settle(
+            "l2",
+            L2_CANDIDATES,
+            lambda l2: self.pairs.matrix.assign(ease_weights(products, l2)),
+            score,
+        )
+
+
+def ease_weights(products: Array, l2: float | Array) -> Array:
+    """The `B` with a zero diagonal that minimises `‖X − XB‖² + l2 ‖B‖²`, given `XᵀX`.
+
+    `l2` may be one penalty for each row of `B`.
+    """
+    inverse = products.copy()
+    inverse[np.diag_indices_from(inverse)] += l2
+    # The transpose is the same matrix, in the order that lets LAPACK work in place.
+    inverse = linalg.inv(inverse.T, overwrite_a=True, check_finite=False, assume_a="pos").T
+    inverse /= -inverse.diagonal()
+    np.fill_diagonal(inverse, 0)
+    return np.asarray(inverse)

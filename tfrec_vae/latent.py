@@ -1,0 +1,89 @@
+"""A VAE's latent layer, and the figures that show whether its KL term is vanishing."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfrec_core.arrays import Shape, Tensor
+from tfrec_vae.losses import FreeBitsKL, unit_divergences
+
+ACTIVE_VARIANCE = 0.01
+"""A unit is active if its mean varies this much between examples (Burda et al., 2016)."""
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class GaussianLatent(keras.layers.Layer):
+    """Draws `z` from the posterior in training, and otherwise returns its mean.
+
+    It adds `β × FreeBitsKL` to the model's loss, and `kl`, `beta` and `active_units` to its logs.
+
+    Args:
+        beta: where β starts. It is a weight, `self.beta`, which `KLAnnealing` moves.
+        free_bits: see `FreeBitsKL`.
+
+    Call arguments:
+        posterior: `[batch, 2 × units]`, the means and then the log-variances.
+
+    Returns:
+        `z`, `[batch, units]`.
+    """
+
+    def __init__(self, beta: float = 1.0, free_bits: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.input_spec = keras.InputSpec(ndim=2)
+        self.first_beta = beta
+        self.divergence = FreeBitsKL(free_bits)
+        self.seeds = keras.random.SeedGenerator()
+        self.beta = self.add_weight(
+            shape=(),
+            initializer=keras.initializers.Constant(beta),
+            trainable=False,
+            autocast=False,
+            name="beta",
+        )
+
+    def build(self, posterior_shape: Shape) -> None:
+        self.statistics = LatentStatistics(posterior_shape[-1] // 2)
+
+    def call(self, posterior: Tensor, training: bool = False) -> Tensor:
+        self.add_loss(self.beta * self.divergence(0, posterior))
+        self.statistics.update_state(posterior, self.beta)
+        mean, log_variance = ops.split(posterior, 2, axis=-1)
+        if not training:
+            return mean
+        noise = keras.random.normal(ops.shape(mean), dtype=self.compute_dtype, seed=self.seeds)
+        return mean + noise * ops.exp(log_variance / 2)
+
+    def compute_output_shape(self, posterior_shape: Shape) -> Shape:
+        return (posterior_shape[0], posterior_shape[-1] // 2)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"beta": self.first_beta, "free_bits": self.divergence.free_bits}
+        return {**super().get_config(), **own}
+
+
+class LatentStatistics(keras.metrics.Metric):
+    """An epoch's mean `kl` before any floor, its number of `active_units`, and its last `beta`."""
+
+    def __init__(self, units: int) -> None:
+        super().__init__(name="latent", dtype="float32")
+        self.count, self.kl, self.beta = (self.add_variable((), "zeros") for _ in range(3))
+        self.sums, self.squares = (self.add_variable((units,), "zeros") for _ in range(2))
+
+    def update_state(self, posterior: Tensor, beta: Tensor) -> None:
+        mean, log_variance = ops.split(ops.cast(posterior, "float32"), 2, axis=-1)
+        self.count.assign_add(ops.cast(ops.shape(mean)[0], "float32"))
+        self.kl.assign_add(ops.sum(unit_divergences(mean, log_variance)))
+        self.beta.assign(beta)
+        self.sums.assign_add(ops.sum(mean, axis=0))
+        self.squares.assign_add(ops.sum(ops.square(mean), axis=0))
+
+    def result(self) -> dict[str, Tensor]:
+        count = ops.maximum(self.count, 1)
+        variances = self.squares / count - ops.square(self.sums / count)
+        return {
+            "kl": self.kl / count,
+            "beta": ops.convert_to_tensor(self.beta),
+            "active_units": ops.sum(ops.cast(variances > ACTIVE_VARIANCE, "float32")),
+        }

@@ -1,0 +1,66 @@
+"""The two terms of the objective: reconstruction, and the KL divergence from the prior."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfrec_core.arrays import Tensor
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class BernoulliLoss(keras.losses.Loss):
+    """Formula 10: the binary cross-entropy, summed over the items.
+
+    Call arguments:
+        y_true: `[batch, items]`, 1 for a positive and 0 otherwise.
+        y_pred: `[batch, items]`, logits.
+    """
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return ops.sum(ops.softplus(y_pred) - y_true * y_pred, axis=-1)
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class MultinomialLoss(keras.losses.Loss):
+    """Minus the log-probability of drawing every positive from one softmax over the items.
+
+    The arguments are those of `BernoulliLoss`.
+    """
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return -ops.sum(y_true * ops.log_softmax(y_pred), axis=-1)
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class FreeBitsKL(keras.losses.Loss):
+    """Formula 13: `Σ_j max(free_bits, the batch's mean of KL_j)`.
+
+    A unit that carries less than `free_bits` nats gets no push towards the prior. At 0 this is the
+    plain KL divergence.
+
+    Call arguments:
+        y_true: the mean of the prior, whose variance is 1. Give 0, or zeros `[batch, units]`.
+        y_pred: `[batch, 2 × units]`, the posterior's means and then its log-variances.
+
+    >>> round(float(FreeBitsKL(0.5)(0, [[2.0, 0.0, 0.0, 0.0]])), 3)  # 2 nats and 0, raised to 0.5
+    2.5
+    """
+
+    def __init__(self, free_bits: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.free_bits = free_bits
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        mean, log_variance = ops.split(y_pred, 2, axis=-1)
+        divergences = unit_divergences(mean - y_true, log_variance)
+        batch_means = ops.mean(ops.reshape(divergences, (-1, mean.shape[-1])), axis=0)
+        return ops.sum(ops.where(batch_means < self.free_bits, self.free_bits, divergences), -1)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "free_bits": self.free_bits}
+
+
+def unit_divergences(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """Formula 6, unit by unit: the KL divergence of a normal from the standard normal."""
+    return 0.5 * (ops.square(mean) + ops.exp(log_variance) - log_variance - 1)

@@ -1,0 +1,92 @@
+"""The VAE: Zheng et al., "Collaborative filtering ... based on variational inference", 2020."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import ops
+
+from tfrec_core.arrays import Tensor
+from tfrec_core.errors import TfrecError
+from tfrec_core.recommender import Recommender, Score
+from tfrec_core.sessions import Sessions
+from tfrec_core.vocabulary import Vocabulary
+from tfrec_vae.annealing import KLAnnealing
+from tfrec_vae.autoencoder import Autoencoder, built
+from tfrec_vae.config import VAEConfig
+from tfrec_vae.item_path import SHARES, ItemPath
+from tfrec_vae.item_to_item import L2_CANDIDATES
+from tfrec_vae.latent import GaussianLatent
+
+FIRST_LOG_VARIANCE = -3.0
+"""The posterior starts narrow, so that noise does not drown the first, faint codes."""
+
+
+@keras.saving.register_keras_serializable("tfrec")
+class VAE(Autoencoder):
+    """More items that a user will like, from any history, with the long tail in view.
+
+    The defaults are the most accurate settings. `PLAIN`, `ANNEALED` and `FREE_BITS` hold the
+    paper's three algorithms.
+    """
+
+    config_class = VAEConfig
+    config: VAEConfig
+
+    def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
+        super().__init__(vocabulary, **settings)
+        config = self.config
+        to_log_variance = keras.layers.Dense(
+            config.dim,
+            kernel_initializer="zeros",
+            bias_initializer=keras.initializers.Constant(FIRST_LOG_VARIANCE),
+        )
+        self.to_log_variance = built(to_log_variance, self.width)
+        first_beta = config.beta if config.anneal_steps == 0 else 0.0
+        self.latent = built(GaussianLatent(first_beta, config.free_bits), 2 * config.dim)
+        path_items = min(config.path_items, len(vocabulary))
+        self.item_path = ItemPath(path_items) if path_items else None
+
+    def training_code(
+        self, summary: Tensor, users: Tensor, training: bool
+    ) -> tuple[Tensor, Tensor]:
+        log_variance = self.to_log_variance(ops.tanh(summary))
+        code = self.latent(
+            ops.concatenate([self.code(summary), log_variance], 1), training=training
+        )
+        return code, self.latent.losses[-1]
+
+    def score(self, histories: tf.SparseTensor) -> Tensor:
+        scores = super().score(histories)
+        return scores if self.item_path is None else self.item_path.blend(histories, scores)
+
+    def own_callbacks(self, steps: int, given: list[Any]) -> list[keras.callbacks.Callback]:
+        """Annealing, until β reaches its cap. Unless it is set, its length is the first run's."""
+        callbacks = super().own_callbacks(steps, given)
+        has_ended = self.latent.beta.numpy() >= np.float32(self.config.beta)
+        if has_ended or any(isinstance(callback, KLAnnealing) for callback in given):
+            return callbacks
+        if self.config.anneal_steps is None:
+            if steps < 1:
+                raise TfrecError("The length of this run is unknown, so set anneal_steps.")
+            total = math.ceil(steps / self.config.beta)
+            self.config = self.config.model_copy(update={"anneal_steps": total})
+        if not self.config.anneal_steps:
+            return callbacks
+        return [*callbacks, KLAnnealing(self.config.anneal_steps, self.config.beta)]
+
+    def solve(self, log: Sessions, score: Score | None = None) -> None:
+        if (path := self.item_path) is not None:
+            self.settle("path_share", SHARES, path.share.assign, None)
+            self.settle("l2", L2_CANDIDATES[1::2], path.solver(self.positives(log)), score)
+            self.settle("path_share", SHARES, path.share.assign, score)
+
+    def log_specific_weights(self) -> list[keras.Variable]:
+        return [] if self.item_path is None else self.item_path.weights
+
+    def parts(self) -> dict[str, Recommender]:
+        if self.item_path is None:
+            return {}
+        return {"variational_part": self.with_vocabulary(self.vocabulary, path_items=0)}
