@@ -8,8 +8,8 @@ TFDS = ["tensorflow-datasets>=4.9", "importlib-resources"]  # It imports the sec
 
 setup(
     name="tfrec-tail",
-    version="0.1.0",
-    description="Long-tail recommenders in Keras 3, from a click log to TF Serving",
+    version="0.2.0",
+    description="Long-tail recommenders in Keras 3, from a log to TF Serving",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license_expression="MIT",

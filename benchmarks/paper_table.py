@@ -17,7 +17,7 @@ from held_out_users import fit_and_score, split_users
 from tfrec_cli.main import prepare_tensorflow
 
 PAPERS_MODELS = ["dae", "cdae", "cslim", "vae-plain", "vae-kl", "vae-fb"]
-OTHER_MODELS = ["pop", "ease", "vae --set path_items=0", "vae"]
+OTHER_MODELS = ["pop", "ease", "vae --set links=0", "vae"]
 
 
 def main() -> None:

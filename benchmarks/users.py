@@ -81,7 +81,7 @@ def train_until(ndcg: float, split: Split) -> pd.DataFrame:
     keras.utils.set_random_seed(0)
     epochs: list[Figures] = []
     start = time.perf_counter()
-    model = VAE.for_log(log, path_items=0)
+    model = VAE.for_log(log, links=0)
 
     def after_epoch(epoch: int, logs: Figures) -> None:
         nonlocal start

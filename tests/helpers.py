@@ -8,7 +8,7 @@ from tfrec_core import Vocabulary
 
 SESSION_MODELS = [name for name, entry in MODELS.items() if entry.task == "sessions"]
 USER_MODELS = [name for name, entry in MODELS.items() if entry.task == "users"]
-SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "path_items": 20}
+SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "links": 9}
 
 
 def log_of(sessions):
@@ -46,8 +46,10 @@ def randomize(layer, scale=0.5, seed=0):
     """Give every weight a part to play: many start at zero."""
     rng = np.random.default_rng(seed)
     for weight in layer.weights:
-        if weight.trainable or weight.name == "matrix":
+        if weight.trainable or weight.name in ("pairs", "strengths"):
             weight.assign(rng.normal(0, scale, weight.shape))
+        elif weight.name == "targets":
+            weight.assign(rng.integers(weight.shape[0], size=weight.shape))
         elif weight.name == "share":
             weight.assign(0.4)
     return layer

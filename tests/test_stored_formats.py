@@ -20,29 +20,42 @@ def with_weights_set_by_name(source, target):
 
         def redraw(name, node):
             if isinstance(node, h5py.Dataset):
-                node[...] = np.random.RandomState(zlib.crc32(name.encode())).normal(
-                    0, 0.3, node.shape
-                )
+                random = np.random.RandomState(zlib.crc32(name.encode()))
+                if node.dtype.kind == "i":
+                    node[...] = random.randint(30, size=node.shape)
+                else:
+                    values = random.normal(0, 0.3, node.shape)
+                    node[...] = values if node.ndim or "item_path" not in name else abs(values)
 
         with h5py.File(weights, "r+") as file:
             file.visititems(redraw)
         new.writestr("model.weights.h5", weights.getvalue())
-        for name in ("config.json", "metadata.json"):
-            new.writestr(name, old.read(name))
-        return json.loads(old.read("config.json"))
+        new.writestr("metadata.json", old.read("metadata.json"))
+        stored = json.loads(old.read("config.json"))
+        if stored["registered_name"] == "tfrec>TailNet":  # Release 0.1 wrote none of these.
+            config = stored["config"]
+            del config["task"], config["min_rating"], config["vocabulary"]["histories"]
+        new.writestr("config.json", json.dumps(stored))
+        return stored
 
 
 @pytest.mark.parametrize(
-    ("name", "scores_in_version_1"),
+    ("name", "stored_class", "scores_in_version_1"),
     [
-        ("tailnet", [-8.464, -0.49, -2.544, -7.074]),
-        ("tailnet-paper", [-2.89, -2.799, -2.208, -2.788]),
+        ("tailnet", "TailNet", [-8.464, -0.49, -2.544, -7.074]),
+        ("tailnet-paper", "TailNet", [-2.89, -2.799, -2.208, -2.788]),
+        ("vae", "VAE", [0]),
+        ("cdae", "CDAE", [0]),
+        ("cslim", "CSLIM", [0]),
     ],
 )
-def test_stored_weights_keep_their_names_and_meaning(name, scores_in_version_1, tmp_path):
+def test_stored_weights_keep_their_names_and_meaning(
+    name, stored_class, scores_in_version_1, tmp_path
+):
     random_model(name).save(tmp_path / "saved.keras")
     config = with_weights_set_by_name(tmp_path / "saved.keras", tmp_path / "pinned.keras")
-    assert config["registered_name"] == "tfrec>TailNet"
+    assert config["registered_name"] == f"tfrec>{stored_class}"
     model = keras.saving.load_model(tmp_path / "pinned.keras")
+    assert model.exclude_seen_by_default == (stored_class != "TailNet")
     scores = model(np.array([[2, 17, 2, 8]]))["scores"][0].numpy()[[0, 2, 8, 29]]
     assert scores.tolist() == pytest.approx(scores_in_version_1, abs=2e-3)

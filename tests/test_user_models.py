@@ -6,12 +6,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 from scipy import sparse
 
-from helpers import USER_MODELS, clubs_log, random_model, ring_log, vocabulary_of
+from helpers import USER_MODELS, clubs_log, random_model, ring_log
 from reference import sigmoid, softmax
 from tfrec_cli.models import MODELS
 from tfrec_core import TfrecError, evaluate, train
 from tfrec_tail import TailNet
-from tfrec_vae import ANNEALED, CDAE, CSLIM, EASE, FREE_BITS, PLAIN, VAE, item_to_item, slim
+from tfrec_vae import (
+    ANNEALED,
+    CDAE,
+    CSLIM,
+    EASE,
+    FREE_BITS,
+    PLAIN,
+    VAE,
+    item_path,
+    item_to_item,
+    links,
+    slim,
+)
 from tfrec_vae.ease import ease_weights
 from tfrec_vae.pipeline import history_dataset
 
@@ -23,6 +35,7 @@ LIKES = (np.random.default_rng(0).random((60, 11)) < np.linspace(0.7, 0.1, 11)).
 def small_blocks(monkeypatch):
     monkeypatch.setattr(item_to_item, "BLOCK", 4)
     monkeypatch.setattr(slim, "BLOCK", 4)
+    monkeypatch.setattr(links, "BLOCK", 4)
 
 
 @pytest.mark.parametrize("name", USER_MODELS)
@@ -40,21 +53,22 @@ def test_every_model_finds_the_clubs_of_unseen_users_and_is_saved_whole(name, tm
 
 @pytest.mark.parametrize("likelihood", ["bernoulli", "multinomial"])
 @pytest.mark.parametrize("hidden", [0, 5])
-def test_the_vae_is_its_equations(likelihood, hidden):
+def test_the_vae_is_its_equations(likelihood, hidden, monkeypatch):
+    monkeypatch.setattr(item_path, "LINKS_AT_ONCE", 18)
     model = random_model("vae", likelihood=likelihood, hidden=hidden)
     x = np.isin(range(30), [2, 8, 25]).astype(float)
 
-    def dense(layer, inputs):
+    def affine(layer, inputs):
         return inputs @ layer.kernel.numpy() + layer.bias.numpy()
 
     table = model.embeddings.numpy()
     summary = x @ table / np.sqrt(3) + model.input_bias.numpy()
-    mean = dense(model.to_code, np.tanh(summary)) if hidden else summary
-    query = np.tanh(dense(model.from_code, mean)) if hidden else mean
+    mean = affine(model.to_code, np.tanh(summary)) if hidden else summary
+    query = np.tanh(affine(model.from_code, mean)) if hidden else mean
     logits = table @ query + model.item_bias.numpy() + np.log(model.vocabulary.counts / 1000)
     p = sigmoid(logits) if likelihood == "bernoulli" else softmax(logits)
     likelihoods = np.where(x, p, 1 - p if likelihood == "bernoulli" else 1)
-    log_variance = dense(model.to_log_variance, np.tanh(summary))
+    log_variance = affine(model.to_log_variance, np.tanh(summary))
     kl = np.sum(mean**2 + np.exp(log_variance) - log_variance - 1) / 2
 
     batch = {"items": np.uint8([x]), "users": np.int32([0])}
@@ -62,7 +76,8 @@ def test_the_vae_is_its_equations(likelihood, hidden):
     assert float(loss) == pytest.approx(-np.log(likelihoods).sum() + 0.1 * kl, 1e-4)
     history = np.array([[-1, 8, 2, 8, 25]])
     assert_allclose(model.parts()["variational_part"](history)["scores"][0], np.log(p), atol=1e-4)
-    p[:20] = 0.6 * p[:20] + 0.4 * x[:20] @ model.item_path.matrix.numpy()
+    path, p = model.item_path, 0.6 * p
+    np.add.at(p, path.targets.numpy()[x > 0], 0.4 * path.strengths.numpy()[x > 0])
     assert_allclose(model(history)["scores"][0], np.log(p / 2 + np.hypot(p / 2, 1e-3)), atol=1e-3)
 
 
@@ -98,11 +113,39 @@ def test_item_features_link_items_that_no_user_links():
 
 
 def test_a_catalogue_too_large_for_memory_is_refused_at_once():
-    vocabulary = vocabulary_of(10**6)
-    with pytest.raises(TfrecError, match=r"1,000,000 items needs [\d,.]+ GB.*--min-item-clicks"):
-        EASE(vocabulary)
-    with pytest.raises(TfrecError, match="Lower path_items"):
-        VAE(vocabulary, dim=1, path_items=10**6)
+    log = pd.DataFrame({"user": 1, "item": range(500_000)})
+    with pytest.raises(TfrecError, match=r"500,000 items needs [\d,.]+ GB.*--min-item-clicks"):
+        EASE.for_log(log)
+    with pytest.raises(TfrecError, match="Lower max_group"):
+        VAE.for_log(log, dim=1, links=1, max_group=10**6)
+
+
+def dense(targets, strengths):
+    matrix = np.zeros((len(targets),) * 2)
+    np.add.at(matrix, (np.arange(len(targets))[:, None], targets), strengths)
+    return matrix
+
+
+def test_the_path_keeps_each_items_strongest_links(small_blocks):
+    likes = sparse.csr_array(LIKES)
+    weights = links.path_weights(likes, np.arange(11))
+    third_strongest = np.sort(np.abs(weights))[:, -3:-2]
+    kept = dense(*links.strongest_links(likes, LIKES.T, links=3, max_group=11))
+    assert_allclose(kept, weights * (np.abs(weights) >= third_strongest))
+
+
+def test_a_large_catalogue_is_solved_in_groups_of_alike_items(small_blocks):
+    likes, is_odd = sparse.csr_array(LIKES), np.arange(11) % 2 == 1
+    vectors = np.stack([is_odd, ~is_odd], axis=1).astype(float)
+    kept = dense(*links.strongest_links(likes[:, :10], vectors, links=10, max_group=8))
+    assert not kept[np.ix_([2, 4, 6, 8], [3, 5, 7, 9])].any()
+    shared = []
+    for group in ([0, 1, 2, 4, 6, 8], [0, 1, 3, 5, 7, 9]):
+        weights = links.path_weights(likes[:, :10], np.array(group))
+        assert_allclose(kept[np.ix_(group, group)][2:], weights[2:], atol=1e-6)
+        assert_allclose(kept[np.ix_(group, group)][:, 2:], weights[:, 2:], atol=1e-6)
+        shared.append(np.allclose(kept[:2, :2], weights[:2, :2], atol=1e-6))
+    assert sum(shared) == 1
 
 
 def test_batches_hold_every_user_with_fresh_dropout():
@@ -128,7 +171,7 @@ def test_the_plain_objective_collapses_and_each_remedy_helps():
     log = clubs_log(users=640, clubs=40).groupby("user_id").head(2)
 
     def last_epoch(**settings):
-        model = VAE.for_log(log, dim=8, hidden=16, **settings)
+        model = VAE.for_log(log, dim=8, hidden=16, **settings | {"weight_decay": 1})
         history = model.fit(log, epochs=30, verbose=0).history
         return {name: values[-1] for name, values in history.items()}
 
@@ -184,8 +227,8 @@ def test_held_out_users_are_tested_unseen_and_then_learned():
     ]
     assert counts["test_targets_unknown"] > 0  # each user has an item of their own
     assert len(run.model.vocabulary) == 80 + 240
-    assert None not in (run.metrics["config"]["l2"], run.metrics["config"]["path_share"])
-    assert run.model.item_path.matrix.numpy().any(axis=1).all()
+    assert run.metrics["config"]["path_share"] == pytest.approx(run.model.item_path.share.numpy())
+    assert run.model.item_path.strengths.numpy().any(axis=1).all()
 
 
 def test_open_settings_are_chosen_without_the_test_log():

@@ -8,17 +8,7 @@ from tfrec_core.errors import TfrecError
 USUAL_NAMES = {
     "session": ("session_id", "session", "session_key", "user_session", "visit_id"),
     "user": ("user_id", "user", "customer_id", "customer", "visitor_id"),
-    "item": (
-        "item_id",
-        "item",
-        "product_id",
-        "product",
-        "sku",
-        "stock_code",
-        "track_id",
-        "article_id",
-        "movie_id",
-    ),
+    "item": ("item_id", "item", "product_id", "product", "sku", "track_id", "article_id"),
     "rating": ("rating", "user_rating", "stars"),
     "time": (
         "timestamp",
@@ -33,6 +23,8 @@ USUAL_NAMES = {
     ),
     "position": ("position", "timeframe"),
 }
+RARER_NAMES = {"item": ("movie_id", "stock_code")}
+"""These count only in a log that has none of the usual names."""
 PARTS = {
     "sessions": ("session", "item", "time", "position"),
     "users": ("user", "item", "rating", "time", "position"),
@@ -84,6 +76,8 @@ def find_column(part: str, names: Sequence[str], choice: str | None) -> str | No
     if choice and choice in names:
         return choice
     matches = _matching([choice] if choice else USUAL_NAMES[part], names)
+    if not matches and not choice:
+        matches = _matching(RARER_NAMES.get(part, ()), names)
     if len(matches) > 1:
         raise TfrecError(
             f"Each of {_listed(matches)} could be the {part} column. "

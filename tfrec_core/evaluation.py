@@ -1,6 +1,6 @@
 """Scoring a model's lists, through the path that serves it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -33,24 +33,27 @@ def evaluate(
 
 
 def measure(
-    model: Recommender, examples: Examples, names: Iterable[str], tail_boost: float = 0.0
+    model: Recommender, examples: Examples, names: Sequence[str], tail_boost: float = 0.0
 ) -> dict[str, float]:
     """The metrics with these names, such as `ndcg@100`."""
+    lengths = sorted({int(name.partition("@")[2]) for name in names})
     figures: dict[str, float] = {}
-    wanted = {}
-    for name in names:
-        if name not in figures:  # Under a head quota, a short list is not the top of a long one.
-            figures |= _all_at(int(name.partition("@")[2]), model, examples, tail_boost)
-        wanted[name] = figures[name]
-    return wanted
+    # Under a head quota, a short list is not the top of a long one.
+    for together in [[k] for k in lengths] if model.head_quota else [lengths]:
+        figures |= _all_at(together, model, examples, tail_boost)
+    return {name: figures[name] for name in names}
 
 
-def _all_at(k: int, model: Recommender, examples: Examples, tail_boost: float) -> dict[str, float]:
+def _all_at(
+    lengths: list[int], model: Recommender, examples: Examples, tail_boost: float
+) -> dict[str, float]:
     vocabulary, ranker = model.vocabulary, model.ranker
-    metrics = ListMetrics(vocabulary, k)
-    width = min(k, len(vocabulary))
+    metrics = {k: ListMetrics(vocabulary, k) for k in lengths}
+    width = min(max(lengths), len(vocabulary))
     for batch in examples.batches(vocabulary, model.max_length, ranker.batch_size):
         history = IdLists(batch.rows.astype(np.int32), vocabulary.ids[batch.clicks])
         request = Request.uniform(history, batch.size, width, tail_boost, examples.exclude_seen)
-        metrics.update(ranker.rank(request).indices.numpy(), batch)
-    return metrics.result()
+        lists = ranker.rank(request).indices.numpy()
+        for k, each in metrics.items():
+            each.update(lists[:, :k], batch)
+    return {name: value for each in metrics.values() for name, value in each.result().items()}

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from tfrec_core.arrays import PADDING, Array
 from tfrec_core.errors import TfrecError
@@ -104,7 +103,7 @@ class NextClicks(Examples):
 
     def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
         sessions, clicks = self.sessions, self._indices(vocabulary)
-        is_new = ~pd.Index(sessions.session * len(sessions.ids) + sessions.codes).duplicated()
+        is_new = ~sessions.pairs().duplicated()
         known = np.append(PADDING, clicks[clicks != PADDING])
         known_before = np.append(0, np.cumsum(clicks != PADDING))
         known_before_session = np.repeat(known_before[sessions.starts], sessions.lengths)

@@ -35,7 +35,7 @@ class Histories(Sessions):
     def from_table(cls, table: pd.DataFrame, min_rating: float = MIN_RATING) -> Self:
         """The users of a table from `read_interactions`. An item's latest rating is what counts."""
         rows = super().from_table(table)
-        is_kept = ~pd.Index(rows.session * len(rows.ids) + rows.codes).duplicated(keep="last")
+        is_kept = ~rows.pairs().duplicated(keep="last")
         distinct = int(is_kept.sum())
         if "rating" in table:
             ratings = table["rating"].to_numpy()

@@ -183,21 +183,22 @@ class Recommender(keras.Model):
                 "fit takes no batch_size or validation_split. The batch is one of the model's "
                 "settings, and validation_data takes a log."
             )
-        if not isinstance(x, tf.data.Dataset):
-            x = read_for(self.config, x)
-            if self.trainable:
-                self.solve(x)
-        if not self.trainable_weights:
-            return keras.callbacks.History()
+        log = None if isinstance(x, tf.data.Dataset) else read_for(self.config, x)
+        history = keras.callbacks.History()
+        if self.trainable_weights:
+            history = self._train(x if log is None else self.dataset(log), options)
+        if log is not None and self.trainable:
+            self.solve(log)
+        return history
+
+    def _train(self, dataset: tf.data.Dataset, options: dict[str, Any]) -> keras.callbacks.History:
         if not self.compiled:
             self.compile()
         if options.get("validation_data") is not None:
             options["validation_data"] = self._as_dataset(options["validation_data"])
-        dataset, given = self._as_dataset(x), list(options.get("callbacks") or [])
-        steps = options.get("epochs", 1) * int(
-            options.get("steps_per_epoch") or dataset.cardinality()
-        )
-        options["callbacks"] = [*self.own_callbacks(steps, given), *given]
+        given = list(options.get("callbacks") or [])
+        steps = int(options.get("steps_per_epoch") or dataset.cardinality())
+        options["callbacks"] = self.own_callbacks(options.get("epochs", 1) * steps, given) + given
         return super().fit(dataset, **{"shuffle": False, **options})
 
     def evaluate(self, x: Any = None, **options: Any) -> Any:

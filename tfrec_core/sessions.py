@@ -46,7 +46,8 @@ class Sessions:
         if "timestamp" in table:
             moment = np.argsort(np.argsort(table["timestamp"].to_numpy(), kind="stable"))
         owners = table["session_id" if "session_id" in table else "user_id"]
-        return cls(np.asarray(ids, object), codes, pd.factorize(owners)[0], moment)
+        numbers = (each.astype(np.int32) for each in (codes, pd.factorize(owners)[0], moment))
+        return cls(np.asarray(ids, object), *numbers)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -76,6 +77,10 @@ class Sessions:
         """`[ids]`: the number of clicks on each item."""
         return np.bincount(self.codes, minlength=len(self.ids))
 
+    def pairs(self) -> pd.Index:
+        """`[clicks]`: a number that is the same only for clicks on one item in one session."""
+        return pd.Index(self.session.astype(np.int64) * len(self.ids) + self.codes)
+
     def select(self, clicks: Array) -> Self:
         """Only the clicks that a mask, or an array of places, picks."""
         return replace(
@@ -90,7 +95,7 @@ class Sessions:
         """These sessions, in this order. A session may be named more than once."""
         lengths = self.lengths[sessions]
         taken = self.select(concatenated_ranges(self.starts[sessions], lengths))
-        return replace(taken, session=np.repeat(np.arange(len(sessions)), lengths))
+        return replace(taken, session=np.repeat(np.arange(len(sessions), dtype=np.int32), lengths))
 
     def counts(self) -> dict[str, int]:
         """The size of the log, as `metrics.json` gives it."""

@@ -32,6 +32,8 @@ def split(log: Sessions, parts: int) -> tuple[Sessions, list[HeldOut]]:
 
 def drop_rare_items(sessions: Sessions, min_clicks: int) -> Sessions:
     """Only the clicks on items that have at least `min_clicks`."""
+    if min_clicks <= 1:
+        return sessions
     kept = sessions.select(sessions.item_clicks[sessions.codes] >= min_clicks)
     if len(kept.targets) < MIN_EXAMPLES <= len(sessions.targets):
         raise TfrecError(
@@ -81,7 +83,7 @@ def _by_user(histories: Histories, parts: int) -> tuple[Sessions, list[HeldOut]]
     return histories.take(np.flatnonzero(part_of == 0)), [
         HeldOut(
             HiddenItems(histories.take(np.flatnonzero(part_of == part))),
-            histories.take(np.flatnonzero(part_of <= part)),
+            histories.take(np.flatnonzero(part_of <= part)) if part < parts else histories,
             part_of[part_of <= part] == part,
         )
         for part in range(1, parts + 1)

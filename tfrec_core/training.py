@@ -1,5 +1,6 @@
 """Training that looks after itself until validation stops improving, then on what was held out."""
 
+import gc
 import math
 from collections.abc import Callable
 from functools import partial
@@ -72,6 +73,7 @@ def catch_up(
     if model.trainable_weights:
         _train_on_new(model, sessions, is_new, console)
         model = model.with_vocabulary(vocabulary)  # leaves the spent optimizer behind
+        gc.collect()  # Keras models hold cycles, and solving needs the room.
     model.solve(sessions)
     return model
 

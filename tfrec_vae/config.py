@@ -34,15 +34,15 @@ class SlimConfig(ItemToItemConfig):
 class AutoencoderConfig(HistoryConfig):
     """The settings of the neural models."""
 
-    dim: int = Field(192, ge=1, le=4096)
+    dim: int = Field(256, ge=1, le=4096)
     hidden: int = Field(0, ge=0, le=4096)
     likelihood: Literal["bernoulli", "multinomial"] = "bernoulli"
-    dropout: float = Field(0.4, ge=0, lt=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
     batch_size: int | None = Field(None, ge=1, le=2**16)
     learning_rate: float = Field(0.01, gt=0)
     decay_epochs: int = Field(0, ge=0)
     decay: float = Field(0.975, gt=0, le=1)
-    weight_decay: float = Field(1.0, ge=0)
+    weight_decay: float = Field(2.0, ge=0)
     average_weights: bool = True
 
 
@@ -52,21 +52,23 @@ class CDAEConfig(AutoencoderConfig):
     user_vectors: bool = True
 
 
-class VAEConfig(AutoencoderConfig, ItemToItemConfig):
+class VAEConfig(AutoencoderConfig):
     """The VAE's settings."""
 
+    weight_decay: float = Field(1.3, ge=0)
     beta: float = Field(0.1, ge=0)
     anneal_steps: int | None = Field(0, ge=0)
     free_bits: float = Field(0.0, ge=0)
-    path_items: int = Field(10_000, ge=0)
+    links: int = Field(512, ge=0)
+    max_group: int = Field(12_000, ge=4)
     path_share: float | None = Field(None, ge=0, le=1)
 
 
-PLAIN: dict[str, Any] = {"beta": 1.0, "dropout": 0.0, "path_items": 0}
+PLAIN: dict[str, Any] = {"beta": 1.0, "dropout": 0.0, "weight_decay": 0.5, "links": 0}
 """The paper's algorithm 1: `VAE.for_log(log, **PLAIN)`."""
 
 ANNEALED = {**PLAIN, "anneal_steps": None}
 """Algorithm 2: β rises from 0 to 1 over the run."""
 
-FREE_BITS = {**PLAIN, "free_bits": 0.3}
+FREE_BITS = {**PLAIN, "free_bits": 0.5}
 """Algorithm 3: each latent unit has this many nats free of charge."""

@@ -12,8 +12,12 @@ from tfrec_core.recommender import Score
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.config import ItemToItemConfig
-from tfrec_vae.history_model import HistoryModel
-from tfrec_vae.item_to_item import L2_CANDIDATES, ItemToItem, gram, soft_log
+from tfrec_vae.history_model import HistoryModel, sum_rows
+from tfrec_vae.item_to_item import gram, require_memory, soft_log
+
+L2_CANDIDATES = tuple(200 * 2.0**power for power in range(-7, 8))
+COPIES = 4
+"""How many items × items matrices a run holds at its peak."""
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -25,36 +29,35 @@ class EASE(HistoryModel):
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
-        self.pairs = ItemToItem(
-            len(vocabulary), "Drop the rarest items with --min-item-clicks, or use --model vae."
-        )
+        size = len(vocabulary)
+        advice = "Drop the rarest items with --min-item-clicks, or use --model vae."
+        require_memory(size, COPIES, advice)
+        self.pairs = self.add_weight((size, size), "zeros", trainable=False, name="pairs")
         self.built = True
 
     def score(self, histories: tf.SparseTensor) -> Tensor:
-        return soft_log(self.pairs.estimate(histories))
+        return soft_log(sum_rows(histories, self.pairs))
 
     def log_specific_weights(self) -> list[keras.Variable]:
-        return [self.pairs.matrix]
+        return [self.pairs]
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
         products = gram(self.positives(log))
-        self.settle(
-            "l2",
-            L2_CANDIDATES,
-            lambda l2: self.pairs.matrix.assign(ease_weights(products, l2)),
-            score,
-        )
+
+        def apply(l2: float) -> None:
+            self.pairs.assign(ease_weights(products.copy(), l2))
+
+        self.settle("l2", L2_CANDIDATES, apply, score)
 
 
 def ease_weights(products: Array, l2: float | Array) -> Array:
     """The `B` with a zero diagonal that minimises `‖X − XB‖² + l2 ‖B‖²`, given `XᵀX`.
 
-    `l2` may be one penalty for each row of `B`.
+    `l2` may be one penalty for each row of `B`. To spare memory, `products` is overwritten.
     """
-    inverse = products.copy()
-    inverse[np.diag_indices_from(inverse)] += l2
+    products[np.diag_indices_from(products)] += l2
     # The transpose is the same matrix, in the order that lets LAPACK work in place.
-    inverse = linalg.inv(inverse.T, overwrite_a=True, check_finite=False, assume_a="pos").T
+    inverse = linalg.inv(products.T, overwrite_a=True, check_finite=False, assume_a="pos").T
     inverse /= -inverse.diagonal()
     np.fill_diagonal(inverse, 0)
     return np.asarray(inverse)

@@ -12,8 +12,8 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Score
 from tfrec_core.sessions import Sessions
 from tfrec_vae.config import SlimConfig
-from tfrec_vae.ease import EASE
-from tfrec_vae.item_to_item import BLOCK, L2_CANDIDATES, gram
+from tfrec_vae.ease import EASE, L2_CANDIDATES
+from tfrec_vae.item_to_item import BLOCK, gram
 from tfrec_vae.search import middle
 
 FEATURE_WEIGHTS = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
@@ -38,7 +38,7 @@ class CSLIM(EASE):
         @lru_cache(maxsize=1)
         def apply(l2: float, feature_weight: float) -> None:
             products = gram(sparse.vstack([positives, feature_weight**0.5 * features], "csr"))
-            self.pairs.matrix.assign(slim_weights(products, self.config.l1, l2).toarray())
+            self.pairs.assign(slim_weights(products, self.config.l1, l2).toarray())
 
         first_weight = self.config.feature_weight
         if first_weight is None:

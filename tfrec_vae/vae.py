@@ -1,7 +1,7 @@
 """The VAE: Zheng et al., "Collaborative filtering ... based on variational inference", 2020."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -12,14 +12,17 @@ from tfrec_core.arrays import Tensor
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender, Score
 from tfrec_core.sessions import Sessions
+from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.annealing import KLAnnealing
 from tfrec_vae.autoencoder import Autoencoder, built
 from tfrec_vae.config import VAEConfig
-from tfrec_vae.item_path import SHARES, ItemPath
-from tfrec_vae.item_to_item import L2_CANDIDATES
+from tfrec_vae.item_path import ItemPath
+from tfrec_vae.item_to_item import require_memory
 from tfrec_vae.latent import GaussianLatent
+from tfrec_vae.links import strongest_links
 
+PATH_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9)
 FIRST_LOG_VARIANCE = -3.0
 """The posterior starts narrow, so that noise does not drown the first, faint codes."""
 
@@ -46,8 +49,17 @@ class VAE(Autoencoder):
         self.to_log_variance = built(to_log_variance, self.width)
         first_beta = config.beta if config.anneal_steps == 0 else 0.0
         self.latent = built(GaussianLatent(first_beta, config.free_bits), 2 * config.dim)
-        path_items = min(config.path_items, len(vocabulary))
-        self.item_path = ItemPath(path_items) if path_items else None
+        self.item_path = None
+        if config.links:
+            self.item_path = ItemPath(len(vocabulary), min(config.links, len(vocabulary)))
+
+    @classmethod
+    def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
+        model = super().for_log(log, **settings)
+        if model.item_path is not None:
+            size = min(model.config.max_group, len(model.vocabulary))
+            require_memory(size, 2, "Lower max_group, for example with --set max_group=5000.")
+        return model
 
     def training_code(
         self, summary: Tensor, users: Tensor, training: bool
@@ -79,9 +91,15 @@ class VAE(Autoencoder):
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
         if (path := self.item_path) is not None:
-            self.settle("path_share", SHARES, path.share.assign, None)
-            self.settle("l2", L2_CANDIDATES[1::2], path.solver(self.positives(log)), score)
-            self.settle("path_share", SHARES, path.share.assign, score)
+            targets, strengths = strongest_links(
+                self.positives(log),
+                self.embeddings.numpy(),
+                path.targets.shape[1],
+                self.config.max_group,
+            )
+            path.targets.assign(targets)
+            path.strengths.assign(strengths)
+            self.settle("path_share", PATH_SHARES, path.share.assign, score)
 
     def log_specific_weights(self) -> list[keras.Variable]:
         return [] if self.item_path is None else self.item_path.weights
@@ -89,4 +107,4 @@ class VAE(Autoencoder):
     def parts(self) -> dict[str, Recommender]:
         if self.item_path is None:
             return {}
-        return {"variational_part": self.with_vocabulary(self.vocabulary, path_items=0)}
+        return {"variational_part": self.with_vocabulary(self.vocabulary, links=0)}
