@@ -44,9 +44,9 @@ def with_weights_set_by_name(source, target):
     [
         ("tailnet", "TailNet", [-8.464, -0.49, -2.544, -7.074]),
         ("tailnet-paper", "TailNet", [-2.89, -2.799, -2.208, -2.788]),
-        ("vae", "VAE", [0]),
-        ("cdae", "CDAE", [0]),
-        ("cslim", "CSLIM", [0]),
+        ("vae", "VAE", [-0.73, -1.051, -2.372, -3.836]),
+        ("cdae", "CDAE", [-0.625, -0.985, -2.309, -3.776]),
+        ("cslim", "CSLIM", [-12.154, -2.245, -12.936, -0.999]),
     ],
 )
 def test_stored_weights_keep_their_names_and_meaning(

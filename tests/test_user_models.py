@@ -82,19 +82,17 @@ def test_the_vae_is_its_equations(likelihood, hidden, monkeypatch):
 
 
 def test_ease_is_a_ridge_regression_for_each_item(small_blocks):
-    l2 = np.arange(1.0, 12)
-    weights = ease_weights(item_to_item.gram(sparse.csr_array(LIKES)), l2)
+    weights = ease_weights(item_to_item.gram(sparse.csr_array(LIKES)), l2=3)
     for item in range(11):
         others = np.delete(LIKES, item, axis=1)
-        penalty = np.diag(np.delete(l2, item))
-        ridge = np.linalg.solve(others.T @ others + penalty, others.T @ LIKES[:, item])
+        ridge = np.linalg.solve(others.T @ others + 3 * np.eye(10), others.T @ LIKES[:, item])
         assert_allclose(weights[:, item], np.insert(ridge, item, 0), atol=1e-5)
 
 
-def test_slim_meets_the_conditions_of_its_optimum(small_blocks, monkeypatch):
-    monkeypatch.setattr(slim, "TOLERANCE", 0)
-    weights = slim.slim_weights(LIKES.T @ LIKES, l1=1, l2=5).toarray()
-    slopes = LIKES.T @ (LIKES @ weights - LIKES) + 1 + 5 * weights
+def test_slim_meets_the_conditions_of_its_optimum(small_blocks):
+    l2 = np.arange(1, 12)
+    weights = slim.slim_weights(LIKES.T @ LIKES, l1=1, l2=l2, tolerance=0).toarray()
+    slopes = LIKES.T @ (LIKES @ weights - LIKES) + 1 + l2[:, None] * weights
     assert weights.min() == 0 == weights.trace()
     assert 20 < np.count_nonzero(weights) < 100
     assert_allclose(slopes[weights > 0], 0, atol=1e-3)
@@ -128,10 +126,10 @@ def dense(targets, strengths):
 
 def test_the_path_keeps_each_items_strongest_links(small_blocks):
     likes = sparse.csr_array(LIKES)
-    weights = links.path_weights(likes, np.arange(11))
-    third_strongest = np.sort(np.abs(weights))[:, -3:-2]
+    weights = links.path_weights(likes, np.arange(11)).toarray()
+    third_strongest = np.sort(weights)[:, -3:-2]
     kept = dense(*links.strongest_links(likes, LIKES.T, links=3, max_group=11))
-    assert_allclose(kept, weights * (np.abs(weights) >= third_strongest))
+    assert_allclose(kept, weights * (weights >= third_strongest))
 
 
 def test_a_large_catalogue_is_solved_in_groups_of_alike_items(small_blocks):
@@ -141,7 +139,7 @@ def test_a_large_catalogue_is_solved_in_groups_of_alike_items(small_blocks):
     assert not kept[np.ix_([2, 4, 6, 8], [3, 5, 7, 9])].any()
     shared = []
     for group in ([0, 1, 2, 4, 6, 8], [0, 1, 3, 5, 7, 9]):
-        weights = links.path_weights(likes[:, :10], np.array(group))
+        weights = links.path_weights(likes[:, :10], np.array(group)).toarray()
         assert_allclose(kept[np.ix_(group, group)][2:], weights[2:], atol=1e-6)
         assert_allclose(kept[np.ix_(group, group)][:, 2:], weights[:, 2:], atol=1e-6)
         shared.append(np.allclose(kept[:2, :2], weights[:2, :2], atol=1e-6))
@@ -228,7 +226,7 @@ def test_held_out_users_are_tested_unseen_and_then_learned():
     assert counts["test_targets_unknown"] > 0  # each user has an item of their own
     assert len(run.model.vocabulary) == 80 + 240
     assert run.metrics["config"]["path_share"] == pytest.approx(run.model.item_path.share.numpy())
-    assert run.model.item_path.strengths.numpy().any(axis=1).all()
+    assert run.model.item_path.strengths.numpy()[:80].any(axis=1).all()
 
 
 def test_open_settings_are_chosen_without_the_test_log():

@@ -45,16 +45,14 @@ class EASE(HistoryModel):
         products = gram(self.positives(log))
 
         def apply(l2: float) -> None:
-            self.pairs.assign(ease_weights(products.copy(), l2))
+            self.pairs.assign(ease_weights(products, l2))
 
         self.settle("l2", L2_CANDIDATES, apply, score)
 
 
-def ease_weights(products: Array, l2: float | Array) -> Array:
-    """The `B` with a zero diagonal that minimises `‖X − XB‖² + l2 ‖B‖²`, given `XᵀX`.
-
-    `l2` may be one penalty for each row of `B`. To spare memory, `products` is overwritten.
-    """
+def ease_weights(products: Array, l2: float) -> Array:
+    """The `B` with a zero diagonal that minimises `‖X − XB‖² + l2 ‖B‖²`, given `XᵀX`."""
+    products = products.copy()
     products[np.diag_indices_from(products)] += l2
     # The transpose is the same matrix, in the order that lets LAPACK work in place.
     inverse = linalg.inv(products.T, overwrite_a=True, check_finite=False, assume_a="pos").T

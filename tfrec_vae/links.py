@@ -1,4 +1,4 @@
-"""Solving for the item path: EASE, cut down to each item's strongest links."""
+"""Solving for the item path: SLIM, cut down to each item's strongest links."""
 
 from collections.abc import Iterator
 
@@ -6,11 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from tfrec_core.arrays import Array
-from tfrec_vae.ease import ease_weights
 from tfrec_vae.item_to_item import BLOCK, gram
+from tfrec_vae.slim import slim_weights
 
-PENALTY_PER_POSITIVE = 1.5
-"""The penalty that every item has is this times the mean length of a history."""
+L1 = 1.0
+TOLERANCE = 0.05
+L2_PER_POSITIVE = 0.5
+L2_PER_USER = 0.3
+"""An item's L2 penalty is these times the mean length of a history and its number of users."""
 POPULARITY_EXPONENT = 0.1
 """Each weight is scaled by this power of its source's popularity over its target's."""
 
@@ -27,23 +30,22 @@ def strongest_links(
     shared = 0 if size <= max_group else max_group // 4
     targets, strengths = np.zeros((size, links), np.int32), np.zeros((size, links), np.float32)
     for number, group in enumerate(_alike(np.arange(shared, size), vectors, max_group - shared)):
-        items = np.append(np.arange(shared), group)
+        items = np.append(np.arange(shared), np.sort(group))
         weights = path_weights(positives, items)
-        if number:
-            weights[:shared, :shared] = 0  # The first group has given these.
         for start in range(0, len(items), BLOCK):
-            rows, found = items[start : start + BLOCK], weights[start : start + BLOCK]
+            rows, found = items[start : start + BLOCK], weights[start : start + BLOCK].toarray()
+            if number:
+                found[rows < shared, :shared] = 0  # The first group has given these.
             offered = np.hstack([targets[rows], np.broadcast_to(items, found.shape)])
             found = np.hstack([strengths[rows], found])
-            best = np.argpartition(-np.abs(found), links - 1)[:, :links]
+            best = np.argpartition(-found, links - 1)[:, :links]
             targets[rows] = np.take_along_axis(offered, best, 1)
             strengths[rows] = np.take_along_axis(found, best, 1)
-        del weights  # before the next group's are made
     return targets, strengths
 
 
-def path_weights(positives: sparse.csr_array, items: Array) -> Array:
-    """EASE's weights among `items`, with three changes.
+def path_weights(positives: sparse.csr_array, items: Array) -> sparse.csr_array:
+    """SLIM's weights among `items`, with three changes.
 
     A long history counts for less, since each of its pairs says less. An item's penalty grows
     with its popularity, as it would under dropout. And links into rare items are raised a little.
@@ -52,13 +54,11 @@ def path_weights(positives: sparse.csr_array, items: Array) -> Array:
     user_weights = lengths**-0.5 * lengths.sum() / np.sum(lengths**0.5)
     positives = positives[:, items]
     counts = np.maximum(positives.sum(axis=0), 1)
-    products = gram(
-        sparse.csr_array(sparse.diags_array(np.sqrt(user_weights, dtype=np.float32)) @ positives)
-    )
-    weights = ease_weights(products, PENALTY_PER_POSITIVE * lengths.mean() + counts)
-    weights *= counts[:, None] ** POPULARITY_EXPONENT
-    weights /= counts**POPULARITY_EXPONENT
-    return weights
+    weighted = sparse.diags_array(np.sqrt(user_weights, dtype=np.float32)) @ positives
+    l2 = L2_PER_POSITIVE * lengths.mean() + L2_PER_USER * counts
+    weights = slim_weights(gram(sparse.csr_array(weighted)), L1, l2, TOLERANCE)
+    scales = counts**POPULARITY_EXPONENT
+    return sparse.csr_array(sparse.diags_array(scales) @ weights @ sparse.diags_array(1 / scales))
 
 
 def _alike(items: Array, vectors: Array, size: int) -> Iterator[Array]:

@@ -1,5 +1,7 @@
 """cSLIM: Ning and Karypis, "Sparse Linear Methods with Side Information", RecSys 2012."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -18,8 +20,7 @@ from tfrec_vae.search import middle
 
 FEATURE_WEIGHTS = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 MAX_SWEEPS = 30
-TOLERANCE = 0.02
-"""Descent stops once a sweep moves the weights by less than this share of their sum."""
+MAX_THREADS = 4
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -63,30 +64,42 @@ class CSLIM(EASE):
         return {**super().get_config(), "item_features": self.config.item_features}
 
 
-def slim_weights(products: Array, l1: float, l2: float) -> sparse.csr_array:
+def slim_weights(
+    products: Array, l1: float, l2: float | Array, tolerance: float = 0.02
+) -> sparse.csr_array:
     """The `W ≥ 0` with a zero diagonal that minimises `½‖X − XW‖² + l1 ‖W‖₁ + ½ l2 ‖W‖²`.
 
-    Given `XᵀX`, this is coordinate descent on all the items' regressions at once, a row at a time.
+    This is coordinate descent on all the items' regressions at once, a row of `W` at a time.
+
+    Args:
+        products: `XᵀX`.
+        l2: one penalty, or one for each row.
+        tolerance: stop once a sweep moves the weights by less than this share of their sum.
     """
-    size = len(products)
-    starts = range(0, size, BLOCK)
-    blocks = [
-        sparse.csr_array(products[start : start + BLOCK].shape, dtype="f") for start in starts
-    ]
+    curvatures = products.diagonal() + np.float32(l2)
+    starts = range(0, len(products), BLOCK)
+    blocks = [sparse.csr_array(products[at : at + BLOCK].shape, dtype="f") for at in starts]
     for _ in range(MAX_SWEEPS):
         moved = 0.0
         for number, start in enumerate(starts):
             own = products[start : start + BLOCK]
-            residuals = own - own @ sparse.vstack(blocks) - l1
+            residuals = own - _multiply(own, sparse.vstack(blocks)) - l1
             rows = blocks[number].toarray()
             changes = np.zeros_like(rows)
             for row, item in enumerate(range(start, start + len(rows))):
                 residual = residuals[row] - own[row, start:item] @ changes[:row]
-                best = np.maximum(residual + own[row, item] * rows[row], 0) / (own[row, item] + l2)
+                best = np.maximum(residual + own[row, item] * rows[row], 0) / curvatures[item]
                 best[item] = 0
                 changes[row], rows[row] = best - rows[row], best
             blocks[number] = sparse.csr_array(rows)
             moved += np.abs(changes).sum()
-        if moved <= TOLERANCE * sum(block.sum() for block in blocks):
+        if moved <= tolerance * sum(block.sum() for block in blocks):
             break
     return sparse.csr_array(sparse.vstack(blocks))
+
+
+def _multiply(rows: Array, weights: Any) -> Array:
+    """`rows @ weights`, in threads, since SciPy's sparse product uses one core."""
+    threads = min(os.cpu_count() or 1, MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        return np.vstack(list(pool.map(lambda part: part @ weights, np.array_split(rows, threads))))
