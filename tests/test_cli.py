@@ -155,6 +155,7 @@ def test_ids_are_shown_as_text(tfrec, tmp_path):
         ("fit --data absent.csv", "no such file"),
         ("fit --test absent.csv", "--test needs --data"),
         ("fit --model vae --min-rating nan", "min_rating=nan is not allowed"),
+        ("fit --model vae --min-rating 3", "needs a log of users with ratings"),
         ("fit --model vae --session-column visit", "no use for --session-column"),
         ("fit --model vae --item-features movies.dat", "Only cslim"),
         ("fit --model vae --data movielens/10m", "no such MovieLens, only 100k, 1m"),

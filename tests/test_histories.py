@@ -39,7 +39,7 @@ def test_movielens_files_as_published(header, separator, line_end, tmp_path):
 
 
 def test_a_repeat_counts_once_and_the_latest_rating_stands():
-    rows = [("a", 1, 9), ("a", 5, 1), ("b", 2, 2), ("b", 4.5, 3), ("c", 4, 4), ("c", 4, 4)]
+    rows = [("a", 1, 9), ("a", 5, 1), ("b", 2, 2), ("b", "4,5", 3), ("c", 4, 4), ("c", 4, 4)]
     log = pd.DataFrame(rows, columns=["item", "rating", "time"]).assign(user=1)
     histories = histories_of(log)
     assert lists_of(histories) == [["b", "c"]]
@@ -63,9 +63,10 @@ def test_sessions_are_read_unless_users_are_asked_for():
     ("columns", "message"),
     [
         ({"session": [1]}, "no user column.*--user-column.*--task sessions"),
-        ({"user": [1], "rating": ["4,5"]}, "row 1 has '4,5' in the rating column"),
+        ({"user": [1], "rating": ["4/5"]}, "row 1 has '4/5' in the rating column"),
         ({"user": [1], "rating": [None]}, 'nothing in the rating column.*--rating-column ""'),
         ({"user": [1], "review_score": [1]}, "'review_score' may hold.*--rating-column"),
+        ({"user": [1], "rating": [5], "rated_at": [1]}, "'rated_at' may hold.*--time-column"),
         ({"user": [1], "rating": [1]}, "run from 1 to 1. Lower --min-rating"),
         ({"user": [1]}, "Only 0 of 1 users have 5 or more"),
     ],

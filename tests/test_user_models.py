@@ -9,7 +9,8 @@ from scipy import sparse
 from helpers import USER_MODELS, clubs_log, random_model, ring_log
 from reference import sigmoid, softmax
 from tfrec_cli.models import MODELS
-from tfrec_core import TfrecError, evaluate, train
+from tfrec_core import Histories, TfrecError, evaluate, read_interactions, train
+from tfrec_core.training import catch_up
 from tfrec_tail import TailNet
 from tfrec_vae import (
     ANNEALED,
@@ -76,7 +77,7 @@ def test_the_vae_is_its_equations(likelihood, hidden, monkeypatch):
     assert float(loss) == pytest.approx(-np.log(likelihoods).sum() + 0.1 * kl, 1e-4)
     history = np.array([[-1, 8, 2, 8, 25]])
     assert_allclose(model.parts()["variational_part"](history)["scores"][0], np.log(p), atol=1e-4)
-    path, p = model.item_path, 0.6 * p
+    path, p = model.item_path, 0.6 * p * (1 if likelihood == "bernoulli" else 3)
     np.add.at(p, path.targets.numpy()[x > 0], 0.4 * path.strengths.numpy()[x > 0])
     assert_allclose(model(history)["scores"][0], np.log(p / 2 + np.hypot(p / 2, 1e-3)), atol=1e-3)
 
@@ -114,6 +115,8 @@ def test_a_catalogue_too_large_for_memory_is_refused_at_once():
     log = pd.DataFrame({"user": 1, "item": range(500_000)})
     with pytest.raises(TfrecError, match=r"500,000 items needs [\d,.]+ GB.*--min-item-clicks"):
         EASE.for_log(log)
+    with pytest.raises(TfrecError, match="500,000 items"):
+        train(CSLIM, log)
     with pytest.raises(TfrecError, match="Lower max_group"):
         VAE.for_log(log, dim=1, links=1, max_group=10**6)
 
@@ -122,6 +125,47 @@ def dense(targets, strengths):
     matrix = np.zeros((len(targets),) * 2)
     np.add.at(matrix, (np.arange(len(targets))[:, None], targets), strengths)
     return matrix
+
+
+def test_the_paths_weights_solve_its_weighted_regression(monkeypatch):
+    monkeypatch.setattr(links, "TOLERANCE", 0)
+    x, counts = LIKES[LIKES.any(axis=1)], LIKES.sum(axis=0)
+    lengths = x.sum(axis=1)
+    weights = links.path_weights(sparse.csr_array(x), np.arange(11)).toarray()
+    weights /= (counts[:, None] / counts) ** 0.1
+    by_user = lengths**-0.5 / np.average(lengths**-0.5, weights=lengths)
+    l2 = lengths.mean() / 2 + 0.3 * counts
+    slopes = (x.T * by_user) @ (x @ weights - x) + 1 + l2[:, None] * weights
+    assert np.count_nonzero(weights) > 20
+    assert_allclose(slopes[weights > 0], 0, atol=1e-3)
+
+
+def test_dropout_hides_an_item_from_the_encoder_but_not_from_the_loss():
+    model, marks = random_model("dae"), np.zeros((1, 30), np.uint8)
+    marks[0, [2, 8, 25]] = [2, 1, 2]
+    p = np.exp(model(np.array([[2, 25]]))["scores"].numpy())
+    loss = model.batch_loss({"items": marks, "users": np.int32([0])}, training=True)
+    assert float(loss) == pytest.approx(-np.log(np.where(marks, p, 1 - p)).sum(), 1e-4)
+
+
+@pytest.mark.parametrize("best", [25, 200, 1600])
+def test_an_open_setting_takes_the_value_that_validates_best(best):
+    model, fixed = EASE.for_log(clubs_log()), EASE.for_log(clubs_log(), l2=best)
+    log = Histories.from_table(read_interactions(clubs_log()))
+    model.solve(log, lambda tried: -abs(float(tried.removeprefix("l2=")) - best))
+    fixed.solve(log)
+    assert model.config.l2 == best
+    assert_array_equal(model.pairs.numpy(), fixed.pairs.numpy())
+
+
+def test_catching_up_teaches_the_network_a_club_that_only_new_users_have():
+    old = clubs_log(clubs=7)
+    new = clubs_log(users=240, seed=1).query("item_id.str.fullmatch('i7.')", engine="python")
+    model = VAE.for_log(old, dim=16, links=0, learning_rate=0.3)
+    log = Histories.from_table(read_interactions(pd.concat([old, new])))
+    model = catch_up(model, log, np.arange(len(log)) >= 240, QUIET)
+    shown = model.recommend([["i71", "i72", "i73", "i74", "i75"]], k=5)["item_id"]
+    assert set(shown) == {"i70", "i76", "i77", "i78", "i79"}
 
 
 def test_the_path_keeps_each_items_strongest_links(small_blocks):
@@ -237,6 +281,26 @@ def test_open_settings_are_chosen_without_the_test_log():
     for key in ("config", "validation"):
         assert first.metrics[key] == second.metrics[key]
     assert first.metrics["test"] != second.metrics["test"]
+
+
+def test_a_test_log_of_the_training_users_is_refused():
+    with pytest.raises(TfrecError, match="100% of the test log's positives"):
+        train(EASE, clubs_log(), clubs_log()[:700], console=QUIET)
+
+
+def test_checkpoints_hold_the_item_path_and_a_little_more_data_leaves_it(tmp_path):
+    log, more = clubs_log(), clubs_log(users=3, seed=1)
+    model = VAE.for_log(log, dim=4)
+    model.fit(log, callbacks=[keras.callbacks.ModelCheckpoint(tmp_path / "m.keras")], verbose=0)
+    loaded = keras.saving.load_model(tmp_path / "m.keras")
+    pd.testing.assert_frame_equal(loaded.recommend([["i3"]]), model.recommend([["i3"]]))
+    model.fit(more, verbose=0)
+    assert_array_equal(model.item_path.strengths.numpy(), loaded.item_path.strengths.numpy())
+
+    ease = EASE.for_log(log)
+    ease.fit(log)
+    with pytest.raises(TfrecError, match="old rows together with the new"):
+        ease.fit(more)
 
 
 def test_a_model_can_take_the_other_task():

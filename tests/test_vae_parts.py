@@ -88,11 +88,13 @@ def betas(model, epochs, *callbacks):
 
 def test_annealing_reaches_the_compiled_step_and_survives_saving(tmp_path):
     model = own_vae()
+    assert betas(model, 1) == [1]
     assert betas(model, 2, KLAnnealing(20, cap=0.7)) == pytest.approx([3 / 20, 7 / 20])
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert loaded.layers[0].layers[1].divergence.free_bits == 0.1
     assert betas(loaded, 3, KLAnnealing(20, cap=0.7)) == pytest.approx([11 / 20, 0.7, 0.7])
+    loaded.compile("adam", "mse")
     assert betas(loaded, 1, KLAnnealing(20, cap=0.7)) == pytest.approx([0.7])
 
 
@@ -130,6 +132,19 @@ def test_annealing_moves_any_variable(steps_per_execution):
     losses = model.fit(ROWS, batch_size=10, epochs=4, callbacks=[annealing], verbose=0).history
     steps = np.arange(16) // steps_per_execution * steps_per_execution
     assert_allclose(losses["loss"], np.minimum(steps / 10, 1).reshape(4, 4).mean(axis=1), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda mean: FreeBitsKL()(mean, mean),
+        lambda mean: FreeBitsKL()(0, [mean, mean]),
+        lambda mean: GaussianLatent()([mean, mean]),
+    ],
+)
+def test_a_posterior_in_two_pieces_is_refused(mistake):
+    with pytest.raises(ValueError, match=r"concatenate\(\[mean, log_variance"):
+        mistake(tf.constant(ROWS[:, :2]))
 
 
 def test_annealing_that_would_do_nothing_is_refused():

@@ -36,12 +36,13 @@ Chosen = Mapping[str, str | None]
 # many exports put the newest row first, and without ratings a dislike counts as a like.
 _LIKELY_WORDS = {
     "time": {"time", "timestamp", "datetime", "date", "ts", "at"},
-    "rating": {"rating", "ratings", "score", "stars", "overall"},
+    "rating": {"rating", "ratings", "score", "stars", "overall", "like", "liked"},
 }
 _OTHERWISE = {"time": "the rows are oldest first", "rating": "every row shows a liking"}
 _OTHER_TASK = {
-    "session": " For a log of users, choose --model vae or --task users.",
-    "user": " For anonymous sessions, choose --model tailnet or --task sessions.",
+    "session": " A log of users needs --task users, which is the default of --model vae.",
+    "user": " Anonymous sessions need --task sessions. A table from read_interactions has users "
+    'only if it was read with task="users".',
 }
 
 
@@ -64,7 +65,8 @@ def find_columns(names: Sequence[str], chosen: Chosen, task: str | None) -> dict
     unused = [name for name in names if name not in found.values()]
     if task == "users" and "rating" not in found and chosen.get("rating") is None:
         _ask_about("rating", unused)
-    if task == "sessions" and not {"time", "position"} & set(found) and chosen.get("time") is None:
+    order_matters = task == "sessions" or "rating" in found  # The latest rating is what counts.
+    if order_matters and not {"time", "position"} & set(found) and chosen.get("time") is None:
         _ask_about("time", unused)
     return found
 

@@ -1,5 +1,6 @@
 """What a model is asked in a test: a session's next click, or a user's hidden items."""
 
+import itertools
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple, Self
 
@@ -145,8 +146,9 @@ class HiddenItems(Examples):
     def __init__(self, histories: Histories) -> None:
         if not len(histories.testable):
             raise TfrecError(
-                f"There is nothing to predict, since no user has {MIN_POSITIVES} positives. Check "
-                "the user column, and --min-rating."
+                f"There is nothing to predict, since no user has {MIN_POSITIVES} positives. A log "
+                "to score must hold whole users, and not a few rows of each. Also check the user "
+                "column and --min-rating."
             )
         shortest_first = np.argsort(histories.lengths[histories.testable], kind="stable")
         self.sessions = users = histories.take(histories.testable[shortest_first])
@@ -166,9 +168,10 @@ class HiddenItems(Examples):
         items, users = self._indices(vocabulary), self.sessions.session
         is_input = items != PADDING
         is_input[self.targets] = False
-        for first in range(0, len(self), size):
-            mine = (users >= first) & (users < first + size)
-            inputs, targets = mine & is_input, self.targets[mine[self.targets]]
+        bounds = np.append(self.sessions.starts[::size], len(items))
+        for number, (start, end) in enumerate(itertools.pairwise(bounds)):
+            first, inputs = number * size, start + np.flatnonzero(is_input[start:end])
+            targets = self.targets[slice(*np.searchsorted(self.targets, [start, end]))]
             count = min(size, len(self) - first)
             yield Batch(
                 size=count,

@@ -1,6 +1,6 @@
 """What each user liked, in the flat arrays that hold sessions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -23,11 +23,13 @@ class Histories(Sessions):
     """Each user's positives, once each and in order. A user takes the place of a session.
 
     Attributes:
+        user_ids: the id of each number in `session`.
         repeated_rows, low_ratings: how many rows of the table were left out, and why.
     """
 
     task = "users"
 
+    user_ids: Array = field(default_factory=lambda: np.array([], object))
     repeated_rows: int = 0
     low_ratings: int = 0
 
@@ -47,13 +49,28 @@ class Histories(Sessions):
                 )
         kept = rows.select(is_kept)
         return replace(
-            kept, repeated_rows=len(table) - distinct, low_ratings=distinct - len(kept.codes)
+            kept,
+            user_ids=np.asarray(table["user_id"].unique(), object),
+            repeated_rows=len(table) - distinct,
+            low_ratings=distinct - len(kept.codes),
         )
+
+    def take(self, sessions: Array) -> Self:
+        numbers = self.session[self.starts[sessions]]
+        return replace(super().take(sessions), user_ids=self.user_ids[numbers])
 
     @cached_property
     def testable(self) -> Array:
         """The users who have enough positives to be held out."""
         return np.flatnonzero(self.lengths >= MIN_POSITIVES)
+
+    def overlap(self, other: "Histories") -> tuple[int, float]:
+        """The number of these users, and the share of these positives, that `other` has too."""
+        users = pd.Index(other.user_ids).get_indexer(pd.Index(self.user_ids))
+        items = pd.Index(other.ids).get_indexer(pd.Index(self.ids))[self.codes]
+        pairs = users[self.session] * len(other.ids) + items
+        is_shared = (items >= 0) & pd.Index(pairs).isin(other.pairs())
+        return int(np.sum(users >= 0)), float(is_shared.mean())
 
     def counts(self) -> dict[str, int]:
         return {

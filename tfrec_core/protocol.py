@@ -12,7 +12,7 @@ from rich.console import Console
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import evaluate, measure
 from tfrec_core.examples import Examples
-from tfrec_core.histories import read_for
+from tfrec_core.histories import Histories, read_for
 from tfrec_core.popularity import Popularity
 from tfrec_core.recommender import Recommender
 from tfrec_core.runs import Run
@@ -52,18 +52,19 @@ def train(
     if epochs is not None and epochs < 1:
         raise TfrecError(f"epochs is {epochs}. Give 1 or more, or let validation choose.")
     console = console or Console(stderr=True)
-    settings = dict(settings or {})
-    if isinstance(log, Sessions):
-        settings["task"] = log.task
-    config = model_class.config_class.parse(settings)
+    settings = settings or {}
+    config = model_class.config_for(log, settings)
     as_read = read_for(config, log)
     kept = drop_rare_items(as_read, min_item_clicks)
+    model_class.require_room(kept.counts()["items"], config)
     training, held_out = split(kept, 2 if test is None else 1)
     validation = held_out[0]
     if test is None:
         test_examples = held_out[1].examples
     else:
-        test_examples = Examples.of_log(read_for(config, test), kept.ids)
+        test_log = read_for(config, test)
+        _require_unseen(test_log, as_read, console)
+        test_examples = Examples.of_log(test_log, kept.ids)
 
     keras.utils.set_random_seed(seed)
     model = model_class.for_log(training, **settings)
@@ -104,6 +105,23 @@ def train(
         **{name: {"validation": validated[name], "test": tested[name]} for name in tested},
     }
     return Run(model, metrics)
+
+
+def _require_unseen(test: Sessions, log: Sessions, console: Console) -> None:
+    """Two files may number their users alike, so only shared positives prove a leak."""
+    if isinstance(test, Histories) and isinstance(log, Histories):
+        users, positives = test.overlap(log)
+        if positives > 0.5:
+            raise TfrecError(
+                f"{positives:.0%} of the test log's positives are in the training log too, so its "
+                "figures would be too good. Give --test other users, or leave it out."
+            )
+        if users:
+            console.print(
+                f"{users:,} user ids are in both logs. A test user is scored as a stranger, from "
+                "the test log's rows alone, so split a log by user and not by row.",
+                highlight=False,
+            )
 
 
 def _fit(

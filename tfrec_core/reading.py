@@ -18,20 +18,24 @@ CREATE MACRO parse_time(text) AS CASE
         THEN from_epoch(try_cast(text AS DOUBLE)) END;
 CREATE MACRO parse_number(text) AS
     if(isfinite(try_cast(text AS DOUBLE)), try_cast(text AS DOUBLE), NULL);
+CREATE MACRO parse_rating(text) AS
+    CASE lower(text) WHEN 'true' THEN 1 WHEN 'false' THEN 0
+    ELSE parse_number(regexp_replace(text, '^([0-9]+),([0-9]{1,2})$', '\\1.\\2')) END;
 """
 _ORDERING = ("time", "position")  # The first decides; the second breaks its ties.
 # How to parse each column that is not an id, and what to do about a value that does not parse.
 _PARSED = {
     "time": (
         "parse_time",
-        "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds.",
+        "Write times as ISO 8601 (2024-03-31 14:05:00), or as epoch seconds or milliseconds. "
+        'To go by the order of the rows instead, give --time-column "".',
     ),
     "position": (
         "parse_number",
         'Write each position as a number, or give --position-column "" to ignore them.',
     ),
     "rating": (
-        "parse_number",
+        "parse_rating",
         'Write each rating as a number, such as 4.5, or give --rating-column "" to count every '
         "row as a liking.",
     ),

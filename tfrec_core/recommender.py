@@ -1,6 +1,6 @@
 """The base class of every model."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -56,8 +56,23 @@ class Recommender(keras.Model):
     @classmethod
     def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
         """An untrained model whose catalogue is the items of `log`, a DataFrame or a file."""
-        config = cls.config_class.parse(settings)
-        return cls(Vocabulary.from_sessions(read_for(config, log), config.head_share), **settings)
+        config = cls.config_for(log, settings)
+        vocabulary = Vocabulary.from_sessions(read_for(config, log), config.head_share)
+        cls.require_room(len(vocabulary), config)
+        return cls(vocabulary, **dict(config))
+
+    @classmethod
+    def config_for(cls, log: Source | Sessions, settings: Mapping[str, Any]) -> Config:
+        """The validated settings. A log that has already been read brings its own task."""
+        if isinstance(log, Sessions):
+            if settings.get("task", log.task) != log.task:
+                raise TfrecError(f"This log was read as {log.task}, so give no other task.")
+            settings = {**settings, "task": log.task}
+        return cls.config_class.parse(settings)
+
+    @classmethod
+    def require_room(cls, items: int, config: Any) -> None:
+        """Raise if training on this many items would not fit in memory."""
 
     @property
     def exclude_seen_by_default(self) -> bool:
@@ -76,7 +91,7 @@ class Recommender(keras.Model):
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         """One epoch of shuffled batches for `fit`."""
-        raise NotImplementedError
+        raise TfrecError(f"{type(self).__name__} has no batches and no loss. Give fit the log.")
 
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
         """The loss on one batch of `dataset`."""
@@ -100,6 +115,11 @@ class Recommender(keras.Model):
         Args:
             score: if given, it decides the settings that were left open.
         """
+
+    @property
+    def solves_last(self) -> bool:
+        """Whether `solve` needs the trained weights."""
+        return False
 
     def log_specific_weights(self) -> list[keras.Variable]:
         """The weights that mean nothing for another log, so `with_vocabulary` leaves them out."""
@@ -185,10 +205,13 @@ class Recommender(keras.Model):
             )
         log = None if isinstance(x, tf.data.Dataset) else read_for(self.config, x)
         history = keras.callbacks.History()
+        solvable = log if self.trainable else None
+        if solvable is not None and not self.solves_last:  # so that checkpoints are whole
+            self.solve(solvable)
         if self.trainable_weights:
             history = self._train(x if log is None else self.dataset(log), options)
-        if log is not None and self.trainable:
-            self.solve(log)
+        if solvable is not None and self.solves_last:
+            self.solve(solvable)
         return history
 
     def _train(self, dataset: tf.data.Dataset, options: dict[str, Any]) -> keras.callbacks.History:

@@ -87,7 +87,8 @@ def _open_file(
     db: duckdb.DuckDBPyConnection, path: Path
 ) -> tuple[duckdb.DuckDBPyRelation, list[str]]:
     if not path.is_file():
-        raise TfrecError("There is no such file. Give the path of one CSV or Parquet file.")
+        problem = "This is a folder" if path.is_dir() else "There is no such file"
+        raise TfrecError(f"{problem}. Give the path of one CSV or Parquet file.")
     literal = glob.escape(str(path))
     if path.suffix.lower() in (".parquet", ".pq"):
         rows = db.read_parquet(literal)

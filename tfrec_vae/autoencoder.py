@@ -52,12 +52,16 @@ class Autoencoder(HistoryModel):
 
     def summarize(self, histories: Tensor | tf.SparseTensor) -> Tensor:
         """`[batch, width]`: each history's summed item vectors, over the root of their number."""
+        summed = sum_rows(histories, self.embeddings)
+        return summed * ops.rsqrt(self.lengths(histories)) + self.input_bias
+
+    def lengths(self, histories: Tensor | tf.SparseTensor) -> Tensor:
+        """`[batch, 1]`: the number of items in each history, or 1 for an empty one."""
         if isinstance(histories, tf.SparseTensor):
             counts = sum_rows(histories, ops.ones((len(self.vocabulary), 1), self.compute_dtype))
         else:
             counts = ops.sum(histories, axis=1, keepdims=True)
-        summed = sum_rows(histories, self.embeddings) * ops.rsqrt(ops.maximum(counts, 1))
-        return summed + self.input_bias
+        return ops.maximum(counts, 1)
 
     def code(self, summary: Tensor) -> Tensor:
         """`[batch, dim]`: the code that is served. For a VAE it is the posterior's mean."""

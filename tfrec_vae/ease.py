@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 import keras
 import numpy as np
 import tensorflow as tf
-from scipy import linalg
+from scipy import linalg, sparse
 
 from tfrec_core.arrays import Array, Tensor
+from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Score
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
@@ -30,10 +31,13 @@ class EASE(HistoryModel):
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
         size = len(vocabulary)
-        advice = "Drop the rarest items with --min-item-clicks, or use --model vae."
-        require_memory(size, COPIES, advice)
         self.pairs = self.add_weight((size, size), "zeros", trainable=False, name="pairs")
         self.built = True
+
+    @classmethod
+    def require_room(cls, items: int, config: ItemToItemConfig) -> None:
+        advice = "Drop the rarest items with --min-item-clicks, or use --model vae."
+        require_memory(items, COPIES, advice)
 
     def score(self, histories: tf.SparseTensor) -> Tensor:
         return soft_log(sum_rows(histories, self.pairs))
@@ -42,7 +46,15 @@ class EASE(HistoryModel):
         return [self.pairs]
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
-        products = gram(self.positives(log))
+        if self.is_fragment(log) and self.pairs.numpy().any():
+            raise TfrecError(
+                f"{type(self).__name__} is solved afresh from each log, so this small one would "
+                "erase what it knows. Give fit the old rows together with the new."
+            )
+        self._solve(self.positives(log), score)
+
+    def _solve(self, positives: sparse.csr_array, score: Score | None) -> None:
+        products = gram(positives)
 
         def apply(l2: float) -> None:
             self.pairs.assign(ease_weights(products, l2))

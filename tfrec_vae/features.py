@@ -10,6 +10,7 @@ def read_item_features(source: Source, item_column: str | None = None) -> dict[s
 
     Each value of another column is a feature, and `|` separates several. Empty, `0` and `false`
     mean none. A value that only one item has, such as a title, links nothing and is left out.
+    The ids are in `item_column` if there is one, and otherwise under a usual name.
 
     >>> import pandas as pd
     >>> read_item_features(pd.DataFrame({"item": [1, 2], "genres": ["War|Drama", "Drama"]}))
@@ -17,7 +18,7 @@ def read_item_features(source: Source, item_column: str | None = None) -> dict[s
     """
 
     def choose(names: list[str]) -> dict[str, str]:
-        item = find_column("item", names, item_column)
+        item = find_column("item", names, item_column if item_column in names else None)
         return {"item" if name == item else str(place): name for place, name in enumerate(names)}
 
     with database_for(source) as db:

@@ -79,6 +79,10 @@ class HistoryModel(Recommender):
         matrix: sparse.csr_array = marks.astype(np.float32)
         return matrix
 
+    def is_fragment(self, log: Sessions) -> bool:
+        """Whether `log` is so much smaller than the model's own that solving would forget most."""
+        return bool(len(log.codes) < self.vocabulary.counts.sum() / 2)
+
     def settle(
         self,
         name: str,

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
-from tfrec_vae.losses import FreeBitsKL, unit_divergences
+from tfrec_vae.losses import FreeBitsKL, require_posterior, unit_divergences
 
 ACTIVE_VARIANCE = 0.01
 """A unit is active if its mean varies this much between examples (Burda et al., 2016)."""
@@ -19,7 +19,7 @@ class GaussianLatent(keras.layers.Layer):
     It adds `β × FreeBitsKL` to the model's loss, and `kl`, `beta` and `active_units` to its logs.
 
     Args:
-        beta: where β starts. It is a weight, `self.beta`, which `KLAnnealing` moves.
+        beta: β, unless it is annealed. It is a weight, `self.beta`, which `KLAnnealing` moves.
         free_bits: see `FreeBitsKL`.
 
     Call arguments:
@@ -29,9 +29,8 @@ class GaussianLatent(keras.layers.Layer):
         `z`, `[batch, units]`.
     """
 
-    def __init__(self, beta: float = 1.0, free_bits: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, *, beta: float = 1.0, free_bits: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.input_spec = keras.InputSpec(ndim=2)
         self.first_beta = beta
         self.divergence = FreeBitsKL(free_bits)
         self.seeds = keras.random.SeedGenerator()
@@ -42,8 +41,11 @@ class GaussianLatent(keras.layers.Layer):
             autocast=False,
             name="beta",
         )
+        # Tells a β that annealing has raised from one that it has yet to start on.
+        self.is_annealed = self.add_weight((), "zeros", trainable=False, name="is_annealed")
 
     def build(self, posterior_shape: Shape) -> None:
+        require_posterior(posterior_shape)
         self.statistics = LatentStatistics(posterior_shape[-1] // 2)
 
     def call(self, posterior: Tensor, training: bool = False) -> Tensor:

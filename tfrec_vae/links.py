@@ -36,11 +36,11 @@ def strongest_links(
             rows, found = items[start : start + BLOCK], weights[start : start + BLOCK].toarray()
             if number:
                 found[rows < shared, :shared] = 0  # The first group has given these.
-            offered = np.hstack([targets[rows], np.broadcast_to(items, found.shape)])
-            found = np.hstack([strengths[rows], found])
-            best = np.argpartition(-found, links - 1)[:, :links]
-            targets[rows] = np.take_along_axis(offered, best, 1)
-            strengths[rows] = np.take_along_axis(found, best, 1)
+            targets[rows], strengths[rows] = _strongest(
+                np.hstack([targets[rows], np.broadcast_to(items, found.shape)]),
+                np.hstack([strengths[rows], found]),
+                links,
+            )
     return targets, strengths
 
 
@@ -59,6 +59,11 @@ def path_weights(positives: sparse.csr_array, items: Array) -> sparse.csr_array:
     weights = slim_weights(gram(sparse.csr_array(weighted)), L1, l2, TOLERANCE)
     scales = counts**POPULARITY_EXPONENT
     return sparse.csr_array(sparse.diags_array(scales) @ weights @ sparse.diags_array(1 / scales))
+
+
+def _strongest(targets: Array, strengths: Array, links: int) -> tuple[Array, Array]:
+    best = np.argpartition(-strengths, links - 1)[:, :links]
+    return np.take_along_axis(targets, best, 1), np.take_along_axis(strengths, best, 1)
 
 
 def _alike(items: Array, vectors: Array, size: int) -> Iterator[Array]:

@@ -5,7 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from tfrec_core.arrays import Tensor
+from tfrec_core.arrays import Shape, Tensor
+from tfrec_core.errors import TfrecError
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -49,16 +50,33 @@ class FreeBitsKL(keras.losses.Loss):
 
     def __init__(self, free_bits: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if not free_bits >= 0:
+            raise TfrecError(f"free_bits is {free_bits}. Give 0 or more nats, such as 0.5.")
         self.free_bits = free_bits
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        require_posterior(ops.convert_to_tensor(y_pred).shape)
         mean, log_variance = ops.split(y_pred, 2, axis=-1)
+        if len(y_true.shape) and tuple(y_true.shape[1:]) != tuple(mean.shape[1:]):
+            raise TfrecError(
+                "FreeBitsKL takes the prior's mean, 0 or zeros [batch, units], and then the "
+                "posterior: FreeBitsKL(0.5)(0, ops.concatenate([mean, log_variance], axis=1))."
+            )
         divergences = unit_divergences(mean - y_true, log_variance)
-        batch_means = ops.mean(ops.reshape(divergences, (-1, mean.shape[-1])), axis=0)
+        batch_means = ops.mean(divergences, axis=0)
         return ops.sum(ops.where(batch_means < self.free_bits, self.free_bits, divergences), -1)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "free_bits": self.free_bits}
+
+
+def require_posterior(shape: Shape) -> None:
+    """Refuse anything but `[batch, 2 × units]`."""
+    if len(shape) != 2 or not isinstance(shape[1], int) or shape[1] % 2:
+        raise TfrecError(
+            f"A posterior is one tensor [batch, 2 × units], not {shape}. Make it with "
+            "ops.concatenate([mean, log_variance], axis=1)."
+        )
 
 
 def unit_divergences(mean: Tensor, log_variance: Tensor) -> Tensor:

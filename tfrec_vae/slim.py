@@ -12,7 +12,6 @@ from scipy import sparse
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Score
-from tfrec_core.sessions import Sessions
 from tfrec_vae.config import SlimConfig
 from tfrec_vae.ease import EASE, L2_CANDIDATES
 from tfrec_vae.item_to_item import BLOCK, gram
@@ -33,8 +32,8 @@ class CSLIM(EASE):
     config_class = SlimConfig
     config: SlimConfig
 
-    def solve(self, log: Sessions, score: Score | None = None) -> None:
-        positives, features = self.positives(log), self._features()
+    def _solve(self, positives: sparse.csr_array, score: Score | None) -> None:
+        features = self._features()
 
         @lru_cache(maxsize=1)
         def apply(l2: float, feature_weight: float) -> None:

@@ -1,7 +1,7 @@
 """The VAE: Zheng et al., "Collaborative filtering ... based on variational inference", 2020."""
 
 import math
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -12,7 +12,6 @@ from tfrec_core.arrays import Tensor
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender, Score
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.annealing import KLAnnealing
 from tfrec_vae.autoencoder import Autoencoder, built
@@ -48,18 +47,18 @@ class VAE(Autoencoder):
         )
         self.to_log_variance = built(to_log_variance, self.width)
         first_beta = config.beta if config.anneal_steps == 0 else 0.0
-        self.latent = built(GaussianLatent(first_beta, config.free_bits), 2 * config.dim)
+        self.latent = built(
+            GaussianLatent(beta=first_beta, free_bits=config.free_bits), 2 * config.dim
+        )
         self.item_path = None
         if config.links:
             self.item_path = ItemPath(len(vocabulary), min(config.links, len(vocabulary)))
 
     @classmethod
-    def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
-        model = super().for_log(log, **settings)
-        if model.item_path is not None:
-            size = min(model.config.max_group, len(model.vocabulary))
-            require_memory(size, 2, "Lower max_group, for example with --set max_group=5000.")
-        return model
+    def require_room(cls, items: int, config: VAEConfig) -> None:
+        if config.links:
+            advice = "Lower max_group, for example with --set max_group=5000."
+            require_memory(min(config.max_group, items), 2, advice)
 
     def training_code(
         self, summary: Tensor, users: Tensor, training: bool
@@ -72,7 +71,11 @@ class VAE(Autoencoder):
 
     def score(self, histories: tf.SparseTensor) -> Tensor:
         scores = super().score(histories)
-        return scores if self.item_path is None else self.item_path.blend(histories, scores)
+        if self.item_path is None:
+            return scores
+        if self.config.likelihood == "multinomial":  # That is one draw, and a history is many.
+            scores += ops.log(self.lengths(histories))
+        return self.item_path.blend(histories, scores)
 
     def own_callbacks(self, steps: int, given: list[Any]) -> list[keras.callbacks.Callback]:
         """Annealing, until β reaches its cap. Unless it is set, its length is the first run's."""
@@ -90,7 +93,9 @@ class VAE(Autoencoder):
         return [*callbacks, KLAnnealing(self.config.anneal_steps, self.config.beta)]
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
-        if (path := self.item_path) is not None:
+        """Solve for the item path. A little more data trains the network, and leaves the path."""
+        path = self.item_path
+        if path is not None and not (path.share.numpy() and self.is_fragment(log)):
             targets, strengths = strongest_links(
                 self.positives(log),
                 self.embeddings.numpy(),
@@ -100,6 +105,10 @@ class VAE(Autoencoder):
             path.targets.assign(targets)
             path.strengths.assign(strengths)
             self.settle("path_share", PATH_SHARES, path.share.assign, score)
+
+    @property
+    def solves_last(self) -> bool:
+        return len(self.vocabulary) > self.config.max_group  # Groups follow the item vectors.
 
     def log_specific_weights(self) -> list[keras.Variable]:
         return [] if self.item_path is None else self.item_path.weights

@@ -103,6 +103,11 @@ def fit(
             read_log, columns=column_options(context.params), min_rating=_min_rating(changes)
         )
         log, source = read(data, task=changes.get("task", entry.task))
+        if "min_rating" in changes and "rating" not in source["columns"]:
+            raise TfrecError(
+                "--min-rating needs a log of users with ratings. Name the column with "
+                "--rating-column, or leave --min-rating out."
+            )
         test_log, test_source = read(test, task=log.task) if test else (None, None)
 
         from tfrec_core.protocol import train

@@ -46,6 +46,11 @@ def read_log(
     }
     if not quiet:
         _describe(source, log.counts())
+        if "rating" in table:
+            lowest, highest = table["rating"].min(), table["rating"].max()
+            say(
+                f"Ratings run from {lowest:g} to {highest:g}; {min_rating:g} or more is a positive."
+            )
     return log, source
 
 
