@@ -24,7 +24,7 @@ EPOCHS = 40
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("ratings", type=Path)
-    parser.add_argument("--multivae-batch", type=int, default=128)
+    parser.add_argument("--multivae-batch", type=int, default=512)
     parser.add_argument("--environment", type=Path, default=ENVIRONMENT)
     options = parser.parse_args()
     prepare_tensorflow()

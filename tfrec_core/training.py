@@ -73,7 +73,7 @@ def catch_up(
     if model.trainable_weights:
         _train_on_new(model, sessions, is_new, console)
         model = model.with_vocabulary(vocabulary)  # leaves the spent optimizer behind
-        gc.collect()  # Keras models hold cycles, and solving needs the room.
+    gc.collect()  # Keras models hold cycles, and solving needs the room.
     model.solve(sessions)
     return model
 

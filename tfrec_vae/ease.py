@@ -17,7 +17,7 @@ from tfrec_vae.history_model import HistoryModel, sum_rows
 from tfrec_vae.item_to_item import gram, require_memory, soft_log
 
 L2_CANDIDATES = tuple(200 * 2.0**power for power in range(-7, 8))
-COPIES = 4
+COPIES = 6
 """How many items × items matrices a run holds at its peak."""
 
 
