@@ -21,6 +21,13 @@ _SHOWN = {
 }
 
 
+def figures_text(logs: Logs) -> str:
+    """The losses and then the metrics in `logs`, each after two spaces."""
+    losses = [form.format(logs[name]) for name, form in _SHOWN.items() if name in logs]
+    metrics = [f"{name} {value:.1%}" for name, value in logs.items() if "@" in name]
+    return "".join(f"  {figure}" for figure in [*losses, *metrics])
+
+
 class StopOnNonFiniteLoss(keras.callbacks.Callback):
     """Raises at once, so that a broken model is never evaluated or saved."""
 
@@ -98,12 +105,8 @@ class ProgressBar(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs) -> None:
         self.bar.remove_task(self._task)
-        figures = "".join(
-            f"  {form.format(logs[name])}" for name, form in _SHOWN.items() if name in logs
-        )
-        figures += "".join(f"  {name} {value:.1%}" for name, value in logs.items() if "@" in name)
         self.bar.console.print(
-            f"{self._label.format(epoch + 1)}  {logs['seconds']:5.1f} s{figures}",
+            f"{self._label.format(epoch + 1)}  {logs['seconds']:5.1f} s{figures_text(logs)}",
             soft_wrap=True,
             highlight=False,
         )

@@ -9,6 +9,7 @@ from typing import Any
 import keras
 from rich.console import Console
 
+from tfrec_core.callbacks import figures_text
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import evaluate, measure
 from tfrec_core.examples import Examples
@@ -133,8 +134,7 @@ def _fit(
 
     def score(tried: str) -> float:
         figures = watched()
-        shown = "".join(f"  {name} {value:.1%}" for name, value in figures.items())
-        console.print(f"Trying {tried}{shown}", highlight=False)
+        console.print(f"Trying {tried}{figures_text(figures)}", highlight=False)
         return statistics.mean(figures.values())
 
     start = time.perf_counter()

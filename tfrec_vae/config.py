@@ -1,6 +1,6 @@
 """The settings of the user-history models. `docs/users.md` describes each one.
 
-A setting that is None is left open: training fills it in, and the saved model holds the value.
+A setting that is None is left to training. The saved model holds what validation chose.
 """
 
 from typing import Any, Literal
