@@ -5,10 +5,11 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 TFDS = ["tensorflow-datasets>=4.9", "importlib-resources"]  # It imports the second unannounced.
+TFRS = ["tensorflow-recommenders>=0.7.7", "tf-keras>=2.22"]  # An older one downgrades TensorFlow.
 
 setup(
     name="tfrec-tail",
-    version="0.2.0",
+    version="0.3.0",
     description="Long-tail recommenders in Keras 3, from a log to TF Serving",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -26,6 +27,7 @@ setup(
     entry_points={"console_scripts": ["tfrec = tfrec_cli.main:main"]},
     install_requires=[
         "duckdb>=2.0",
+        "grpcio>=1.70",
         "keras>=3.16",
         "numpy>=2.0,<2.5",  # TensorFlow 2.22 fails to import with NumPy 2.6
         "pandas>=2.2",
@@ -33,19 +35,25 @@ setup(
         "rich>=14",
         "scipy>=1.17",
         "tensorflow>=2.22",
+        "tensorflow-serving-api>=2.21",
         "typer>=0.20",
     ],
     extras_require={
         "tfds": TFDS,
+        "tfrs": TFRS,
         "dev": [
             *TFDS,
+            *TFRS,
             "hypothesis",
             "import-linter",
             "mypy",
             "pandas-stubs",
             "pytest",
+            "pytest-xdist",
+            "pyyaml",
             "ruff",
             "scipy-stubs",
+            "trustme",
         ],
     },
 )

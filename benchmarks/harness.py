@@ -7,9 +7,13 @@ import subprocess
 import sys
 import time
 import venv
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+from tfrec_core.sessions import Sessions
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = HERE.parent / ".venv-recbole"
@@ -40,6 +44,13 @@ def measured_peer(python: Path, script: str, folder: Path, *arguments: object) -
 def measured_fit(*arguments: object) -> Figures:
     """Run `tfrec fit`, and return what it used."""
     return measured([sys.executable, HERE.parent / "tools/fit.py", *map(str, arguments)])
+
+
+def prefixes(sessions: Sessions) -> Iterator[tuple[list[str], str]]:
+    """Each history, with the item that came next."""
+    for clicks in np.split(sessions.ids[sessions.codes], sessions.starts[1:]):
+        for length in range(1, len(clicks)):
+            yield clicks[:length].tolist(), clicks[length]
 
 
 def request_milliseconds(runtime: Any, requests: list[bytes]) -> float:

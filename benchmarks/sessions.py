@@ -8,7 +8,6 @@ RecBole is installed into its own environment on the first run. Leave the machin
 import argparse
 import statistics
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ from harness import (
     Figures,
     measured_fit,
     measured_peer,
+    prefixes,
     recbole_python,
     request_milliseconds,
     seconds,
@@ -115,13 +115,6 @@ def score_saved_model(version: Path, test: Sessions) -> Figures:
         },
         "request_ms": request_milliseconds(runtime, requests),
     }
-
-
-def prefixes(sessions: Sessions) -> Iterator[tuple[list[str], str]]:
-    """Each history, with the item that came next."""
-    for clicks in np.split(sessions.ids[sessions.codes], sessions.starts[1:]):
-        for length in range(1, len(clicks)):
-            yield clicks[:length].tolist(), clicks[length]
 
 
 if __name__ == "__main__":

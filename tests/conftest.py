@@ -1,4 +1,6 @@
-from tfrec_cli.main import prepare_tensorflow
+from types import SimpleNamespace
+
+from tfrec_cli.main import main, prepare_tensorflow
 
 prepare_tensorflow()
 
@@ -13,3 +15,14 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def seeded():
     keras.utils.set_random_seed(0)
+
+
+@pytest.fixture
+def tfrec(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=exit_info.value.code, out=out, err=err)
+
+    return run

@@ -1,4 +1,10 @@
-"""Small logs and models for tests."""
+"""Small logs, models and servers for tests."""
+
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,6 +12,7 @@ import pandas as pd
 from tfrec_cli.models import MODELS
 from tfrec_core import Vocabulary
 
+ROOT = Path(__file__).parents[1]
 SESSION_MODELS = [name for name, entry in MODELS.items() if entry.task == "sessions"]
 USER_MODELS = [name for name, entry in MODELS.items() if entry.task == "users"]
 SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "links": 9}
@@ -59,3 +66,16 @@ def random_model(name, vocabulary=None, **settings):
     model_class, preset = MODELS[name].load()
     small = {key: SMALL[key] for key in SMALL.keys() & model_class.config_class.model_fields}
     return randomize(model_class(vocabulary or vocabulary_of(), **preset | small | settings), 0.3)
+
+
+@contextmanager
+def serving(base, *options, **process_options):
+    """`tfrec serve` on a free port. It runs TF Serving if that is on the PATH."""
+    command = [sys.executable, ROOT / "tools/serve.py", base, "--port", "0", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **process_options) as process:
+        try:
+            lines = (re.match(r"Serving \S+ at (\S+),", line) for line in process.stdout)
+            yield next(filter(None, lines))[1]
+        finally:
+            process.terminate()
+    assert process.returncode == 0

@@ -5,26 +5,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from helpers import clubs_log, log_of, ring_log
-from tfrec_cli.main import main
 from tfrec_export import Runtime, make_example
 
 FIT = Path(__file__).parents[1] / "tools/fit.py"
-
-
-@pytest.fixture
-def tfrec(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as exit_info:
-            main([str(argument) for argument in arguments])
-        out, err = capsys.readouterr()
-        return SimpleNamespace(code=exit_info.value.code, out=out, err=err)
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +73,16 @@ def test_export_adds_a_version_that_answers_alike(tfrec, fitted):
     versions = [Runtime(fitted / "run/saved_model" / number) for number in "12"]
     first, second = (v.predict("serving_default", [["i1", "i2"]])["items"] for v in versions)
     assert first.tolist() == second.tolist()
+
+
+def test_export_sets_the_defaults(tfrec, fitted, tmp_path):
+    (tmp_path / "stock.txt").write_text("i1\ni2\ni3\ni4\ngone\n")
+    options = ["--out", tmp_path, "--exclude-seen", "--allow", tmp_path / "stock.txt", "--k", 5]
+    out = tfrec("export", fitted / "run", *options).out
+    assert "lists 5 from 4 of the 60 items" in out
+    assert "does not know 1 of the allowed ids, such as ['gone']" in out
+    [items] = Runtime(tmp_path / "1").predict("serving_default", [["i1"]])["items"]
+    assert sorted(items) == [b"", b"", b"i2", b"i3", b"i4"]
 
 
 def test_the_first_run_for_users_shows_the_kl_term(tfrec, tmp_path):
@@ -160,6 +157,10 @@ def test_ids_are_shown_as_text(tfrec, tmp_path):
         ("fit --model vae --item-features movies.dat", "Only cslim"),
         ("fit --model vae --data movielens/10m", "no such MovieLens, only 100k, 1m"),
         ("recommend . i1", "not a whole run"),
+        ("recommend", "Give a run folder"),
+        ("recommend . i1 --label stable", "Give --server"),
+        ("recommend i1 --server http://localhost:8501", "is a URL"),
+        ("serve .", "has no SavedModel versions"),
     ],
 )
 def test_mistakes_get_one_message_and_leave_no_run(

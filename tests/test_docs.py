@@ -1,26 +1,47 @@
+import base64
 import re
-from pathlib import Path
 
+import tensorflow as tf
+
+from helpers import ROOT
 from tfrec_core.columns import USUAL_NAMES
 from tfrec_core.config import Config
+from tfrec_export import make_example
+from tfrec_export.server import development_server
 from tfrec_tail import PAPER
 from tfrec_tail.config import SessionConfig
 from tfrec_vae.config import CDAEConfig, SlimConfig, VAEConfig
-
-ROOT = Path(__file__).parents[1]
 
 
 def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+def run_examples(name, server=""):
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", page(name), re.DOTALL):
+        exec(code.replace("localhost:8500", server), names)
+    return names
+
+
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for name in ("docs/python.md", "docs/serving.md", "docs/users.md"):
-        for code in re.findall(r"```python\n(.*?)```", page(name), re.DOTALL):
-            exec(code, names)
+    run_examples("docs/python.md")
+    with development_server(tmp_path / "saved_model", "tfrec", "127.0.0.1:0") as port:
+        run_examples("docs/serving.md", f"127.0.0.1:{port}")
     assert "tail_preference" in capsys.readouterr().out
+    run_examples("docs/users.md")
+
+    made = run_examples("docs/reuse.md")
+    assert made["recommender"].preference.w3.numpy().any()
+    assert len(made["stayer"].trainable_weights) == 2
+    assert made["own"].beta.numpy() > 0
+
+
+def test_the_rest_example_is_what_it_says():
+    [encoded] = re.findall(r'"b64": "(.*?)"', page("docs/serving.md"))
+    examples = base64.b64decode(encoded), make_example(["Classic blue kettle"], k=5)
+    assert tf.train.Example.FromString(examples[0]) == tf.train.Example.FromString(examples[1])
 
 
 def test_the_settings_table_is_current():

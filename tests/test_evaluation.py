@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from helpers import log_of, random_model
 from tfrec_core import Popularity, TfrecError, Vocabulary, evaluate, examples
+from tfrec_core.ranking import Ranker
 
 SESSIONS = st.lists(
     st.lists(
@@ -20,9 +21,9 @@ SESSIONS = st.lists(
 @pytest.fixture(scope="module", params=["tailnet", "tailnet-proportion", "pop"])
 def model(request):
     model = random_model(request.param)
-    model.ranker.batch_size = 4
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(examples, "PLACES_PER_CHUNK", 60)
+        patch.setattr(Ranker, "batch_size", 4)
         yield model
 
 

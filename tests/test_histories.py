@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from helpers import clubs_log, random_model
 from tfrec_core import Histories, TfrecError, evaluate, read_interactions
 from tfrec_core.examples import HiddenItems
+from tfrec_core.ranking import Ranker
 from tfrec_core.splitting import split
 from tfrec_vae import read_item_features
 
@@ -93,9 +94,9 @@ def test_whole_users_are_held_out_and_short_ones_are_learned_from():
 
 @pytest.fixture(scope="module")
 def model():
-    model = random_model("vae", max_length=99)
-    model.ranker.batch_size = 2
-    return model
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Ranker, "batch_size", 2)
+        yield random_model("vae", max_length=99)
 
 
 ITEMS = st.sampled_from([*(f"i{n}" for n in range(30)), "new", "newer"])

@@ -162,3 +162,35 @@ def test_masked_padding_changes_nothing(name):
     masked = keras.tree.flatten(layer(padded, *arrays[1:]))[-1][:, 3:]
     alone = keras.tree.flatten(layer(*(x[:, 3:] for x in arrays)))[-1]
     assert_allclose(masked[..., -alone.shape[-1] :], alone, **CLOSE)
+
+
+def test_rectification_passes_a_mask_on():
+    padded = keras.layers.Masking()(np.where(np.arange(7)[:, None] < 3, 0, STATES))
+    logits = Rectification()(padded, FACTORS, STATES[0], head_size=2)
+    assert_allclose(
+        keras.layers.GlobalAveragePooling1D()(logits), np.mean(logits[:, 3:], 1), **CLOSE
+    )
+
+
+@pytest.mark.parametrize("name", ["pooling", "pooling values", "preference", "encoder"])
+def test_last_only_is_the_last_prefix(name):
+    make, arrays = CALLS[name]
+    layer = make()
+    layer(*arrays)
+    every, last = (
+        keras.tree.flatten(randomize(layer)(*arrays, last_only=only))[-1] for only in (False, True)
+    )
+    assert_allclose(last, every[:, -1:], **CLOSE)
+    with pytest.raises(ValueError, match="takes no mask"):
+        layer(keras.layers.Masking()(STATES), *arrays[1:], last_only=True)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_frozen_layer_is_rebuilt_frozen(name):
+    make, arrays = CALLS[name]
+    layer = make()
+    layer = type(layer).from_config(layer.get_config() | {"trainable": False})
+    layer(*arrays)
+    assert not any(weight.trainable for weight in layer.weights)
+    layer.trainable = True
+    assert layer.trainable_weights

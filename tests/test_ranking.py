@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from helpers import random_model, vocabulary_of
 from tfrec_core import Popularity, TfrecError
-from tfrec_core.selection import best_items
+from tfrec_core.selection import FILTERED, best_items
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +36,32 @@ def test_the_list_is_the_models_scores_with_the_boost(model):
     assert_allclose(table["score"], scores[best], atol=1e-5)
 
 
-@given(seed=st.integers(0, 999), items=st.sampled_from([3, 50, 3000]), k=st.integers(1, 60))
+@given(
+    seed=st.integers(0, 999),
+    items=st.sampled_from([3, 50, 3000, 8192, 9001]),
+    k=st.integers(1, 200),
+)
 def test_ties_go_to_the_more_popular_item(seed, items, k):
     scores = np.random.default_rng(seed).integers(max(items // 20, 2), size=(3, items))
     _, indices = best_items(tf.constant(scores, tf.float32), np.full(3, k, np.int32))
     assert indices.numpy().tolist() == np.argsort(-scores, kind="stable")[:, :k].tolist()
+
+
+@pytest.mark.parametrize(("rows", "k"), [(0, 5), (2, 20), (2, 9001)])
+def test_blocks_never_list_a_filtered_item_or_their_padding(rows, k):
+    scores = np.full((rows, 9001), FILTERED, np.float32)
+    scores[:, [9000, 70, 3]] = 3, 2, 1
+    _, indices = best_items(tf.constant(scores), np.full(rows, k, np.int32))
+    assert indices.numpy().tolist() == [[9000, 70, 3] + [-1] * (k - 3)] * rows
+
+
+def test_similar_items_name_their_source(model):
+    table = model.similar_items(["i3", "new", "i9"], k=2, allow=["i3", "i4", "i9"])
+    assert table.columns.tolist() == ["source", "rank", "item_id", "score", "is_tail"]
+    found = table.groupby("source")["item_id"].apply(set).to_dict()
+    assert found == {"i3": {"i4", "i9"}, "i9": {"i3", "i4"}}
+    assert model.similar_items([]).empty
+    assert model.embed([]).shape == (0, model.item_vectors().shape[1])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The serving contract, for every model of the table, in the C++ runtime."""
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,13 +9,17 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from helpers import random_model, vocabulary_of
 from tfrec_cli.models import MODELS
-from tfrec_core import Popularity, Vocabulary
+from tfrec_core import TfrecError
+from tfrec_core.ids import padded
 from tfrec_export import Runtime, export_saved_model, make_example
 
 IDS = vocabulary_of().ids.tolist()
+ITEM_INDICES = tf.TensorSpec([None, None], tf.int32)
 ID_LISTS = st.lists(st.sampled_from([*IDS, "", "new"]), max_size=9)
 REQUESTS = st.fixed_dictionaries(
     {
@@ -31,12 +36,20 @@ REQUESTS = st.fixed_dictionaries(
 @pytest.fixture(scope="module", params=MODELS)
 def served(request, tmp_path_factory):
     model = random_model(request.param)
-    runtime = Runtime(export_saved_model(model, tmp_path_factory.mktemp("export")))
+    version = export_saved_model(model, tmp_path_factory.mktemp("export"))
+    runtime = Runtime(version)
+    network = tf.function(
+        model.parts().get("variational_part", model).call, [ITEM_INDICES], autograph=False
+    )
 
     def ask(*requests):
         return runtime.predict("recommend", [make_example(**options) for options in requests])
 
-    return SimpleNamespace(model=model, runtime=runtime, ask=ask)
+    return SimpleNamespace(model=model, network=network, version=version, runtime=runtime, ask=ask)
+
+
+def example_of(**features):
+    return tf.train.Example(features={"feature": features}).SerializeToString()
 
 
 def listed(reply, row=0):
@@ -49,6 +62,7 @@ def test_export_answers_as_the_keras_model(served, options):
     table = served.model.recommend([options.pop("items")], **options)
     assert listed(reply) == table["item_id"].tolist()
     assert_allclose(reply["scores"][0, : len(table)], table["score"], atol=1e-4)
+    assert reply["is_tail"][0].tolist() == [item.decode() in IDS[6:] for item in reply["items"][0]]
 
 
 @given(options=REQUESTS)
@@ -72,7 +86,7 @@ def test_a_row_ignores_its_neighbours(served, requests):
         alone = served.ask(options)
         assert listed(together, row) == listed(alone)
         assert_allclose(together["scores"][row, : options["k"]], alone["scores"][0], atol=1e-4)
-        for name in alone.keys() - {"items", "scores"}:
+        for name in alone.keys() - {"items", "scores", "is_tail"}:
             assert_allclose(together[name][row], alone[name][0], atol=1e-5)
 
 
@@ -83,6 +97,18 @@ def test_padding_and_unknown_ids_are_skipped(served, history):
     assert reply.keys() == {"items", "scores"}
     assert reply["items"].shape == (1, 20)
     assert_array_equal(reply["items"], clean["items"])
+
+
+@given(histories=st.lists(ID_LISTS, min_size=2, max_size=4))
+def test_a_padded_row_ignores_its_neighbours(served, histories):
+    for signature in {"serving_default", "embed"} & served.runtime.signatures.keys():
+        together = served.runtime.predict(signature, padded(histories))
+        for row, history in enumerate(histories):
+            for name, [alone] in served.runtime.predict(signature, padded([history])).items():
+                if name == "items":
+                    assert_array_equal(together[name][row], alone)
+                else:
+                    assert_allclose(together[name][row], alone, atol=1e-4)
 
 
 @pytest.mark.parametrize("history", [[], [""], ["new"]])
@@ -125,25 +151,103 @@ def test_impossible_options_are_refused(served, options):
         served.ask({"items": ["i1"], **options})
 
 
-def test_an_empty_batch_gets_an_empty_reply(served):
-    assert len(served.ask()["items"]) == 0
+@pytest.mark.parametrize(
+    "example",
+    [
+        b"\xff not an example",
+        make_example(["i1"])[:-1],
+        example_of(items={"int64_list": {"value": [1]}}),
+        example_of(k={"float_list": {"value": [1]}}),
+        example_of(k={"int64_list": {"value": [1, 2]}}),
+    ],
+)
+def test_a_malformed_example_is_refused(served, example):
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"parse|Key: (items|k)"):
+        served.runtime.predict("recommend", [example])
 
 
-def test_the_graph_needs_no_xla_gpu_python_or_chance(served):
+def test_the_largest_k_lists_the_catalogue(served):
+    reply = served.ask({"items": [], "k": 10_000})
+    assert (reply["items"].shape, listed(reply)) == ((1, 10_000), IDS)
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_every_output_has_a_row_for_each_request(served, rows):
+    """TF Serving splits a batch's outputs along their first axis."""
+    for signature, batch in blank_batches(served, rows):
+        assert {len(output) for output in served.runtime.predict(signature, batch).values()} == {
+            rows
+        }
+
+
+def test_a_batch_too_large_for_memory_is_refused(served):
+    for signature, batch in blank_batches(served, 30_000):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="at most 26843 rows"):
+            served.runtime.predict(signature, batch)
+
+
+def blank_batches(served, rows):
+    for name in served.runtime.signatures:
+        is_matrix = name in ("serving_default", "embed")
+        yield name, np.full((rows, 1) if is_matrix else rows, b"", object)
+
+
+@given(items=st.lists(st.sampled_from([*IDS, "", "new"]), min_size=1, max_size=4))
+def test_similar_items_are_the_nearest_by_cosine(served, items):
+    if not served.model.item_tables():
+        with pytest.raises(TfrecError, match="has no 'similar_items'"):
+            served.runtime.predict("similar_items", items)
+        return
+    reply = served.runtime.predict("similar_items", items)
+    vectors = served.model.embeddings.numpy()
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    for row, item in enumerate(items):
+        assert reply["unknown"][row] == (item == "new")
+        if item not in IDS:
+            assert (listed(reply, row), reply["count"][row]) == ([], 0)
+            continue
+        cosines = vectors @ vectors[IDS.index(item)]
+        nearest = np.argsort(-cosines)[1:21]
+        assert listed(reply, row) == [IDS[index] for index in nearest]
+        assert_allclose(reply["scores"][row], cosines[nearest], atol=1e-5)
+
+
+@given(history=ID_LISTS)
+def test_embed_ranks_unseen_items_as_the_network_does(served, history):
+    model = served.model
+    if not model.item_tables():
+        assert "embed" not in served.runtime.signatures
+        with pytest.raises(TfrecError, match="has no vectors"):
+            model.embed([history])
+        return
+    [vector] = served.runtime.predict("embed", padded([history]))["vectors"]
+    assert_allclose(vector, model.embed([history])[0], atol=1e-4)
+    known = [IDS.index(item) for item in history if item in IDS][-model.max_length :]
+    assert vector.any() == bool(known)
+    if known:
+        scores = np.delete(served.network(np.array([known]))["scores"][0], known)
+        by_product = np.argsort(np.delete(model.item_vectors().to_numpy() @ vector, known))
+        assert np.diff(scores[by_product]).min() > -1e-4
+
+
+def test_the_graph_has_only_ops_of_a_stock_cpu_server(served):
     graph = served.runtime.meta_graph.graph_def
     nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
-    ops = " ".join({node.op for node in nodes})
+    ops = {node.op for node in nodes}
     assert "TopKV2" in ops
-    assert not [word for word in ("Random", "Cudnn", "PyFunc", "Xla") if word in ops]
+    for op in ops:
+        assert not re.search("Random|Cudnn|PyFunc|Xla|^_", op)
+        devices = {kernel.device_type for kernel in get_registered_kernels_for_op(op).kernel}
+        assert devices & {"CPU", "DEFAULT"}, op
+    assert not any("GPU" in node.device for node in nodes)
     assert b"_XlaMustCompile" not in graph.SerializeToString()
 
 
-def test_ids_come_back_exactly_and_versions_count_up(tmp_path):
-    ids = ["007", "7", "7.0", "NA", "[UNK]", "1234567890123456789", "thé 茶", " a,b\n"]
-    model = Popularity(Vocabulary(ids, [1] * 8, 2))
-    (tmp_path / "9").mkdir()
-    version = export_saved_model(model, tmp_path)
-    assert version == tmp_path / "10"
-    reply = Runtime(version).predict("serving_default", [["7"]])
-    assert reply["items"].shape == (1, 20)
-    assert listed(reply) == ids  # ties keep the vocabulary's order
+def test_each_signature_has_a_warm_up_request_that_runs(served):
+    records = tf.data.TFRecordDataset(f"{served.version}/assets.extra/tf_serving_warmup_requests")
+    requests = [PredictionLog.FromString(r.numpy()).predict_log.request for r in records]
+    assert {r.model_spec.signature_name for r in requests} == served.runtime.signatures.keys()
+    for request in requests:
+        name = request.model_spec.signature_name
+        [input_name] = served.runtime.signatures[name].inputs
+        assert served.runtime.predict(name, tf.make_ndarray(request.inputs[input_name]))

@@ -73,6 +73,15 @@ def test_the_statistics_cover_every_batch():
     assert figures == pytest.approx({"kl": kl, "beta": 0.25, "active_units": 2}, 1e-4)
 
 
+def test_masked_rows_take_no_part_in_the_latent_layer():
+    posterior, is_kept = np.hstack([ROWS, ROWS / 2]), np.arange(len(ROWS)) % 3 > 0
+    masked, alone = GaussianLatent(free_bits=0.5), GaussianLatent(free_bits=0.5)
+    masked(keras.layers.Masking(200.0)(np.where(is_kept[:, None], posterior, 200.0)))
+    alone(posterior[is_kept])
+    assert_allclose(masked.losses, FreeBitsKL(0.5)(0, posterior[is_kept]), rtol=1e-5)
+    assert_allclose(*([*each.statistics.result().values()] for each in (masked, alone)), rtol=1e-5)
+
+
 def own_vae():
     encoder = keras.Sequential([keras.layers.Dense(4), GaussianLatent(free_bits=0.1)])
     model = keras.Sequential([keras.Input((5,)), encoder, keras.layers.Dense(5)])

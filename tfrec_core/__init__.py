@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from tfrec_core.runs import Run
     from tfrec_core.sessions import Sessions
     from tfrec_core.synthetic import synthetic_shop
+    from tfrec_core.vectors import HistoryEncoder
     from tfrec_core.vocabulary import Vocabulary
 
 _MODULES = {
     "Histories": "histories",
+    "HistoryEncoder": "vectors",
     "Popularity": "popularity",
     "Recommender": "recommender",
     "Run": "runs",
@@ -34,6 +36,7 @@ _MODULES = {
 }
 __all__ = [
     "Histories",
+    "HistoryEncoder",
     "Popularity",
     "Recommender",
     "Run",

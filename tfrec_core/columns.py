@@ -94,6 +94,11 @@ def find_column(part: str, names: Sequence[str], choice: str | None) -> str | No
     return matches[0] if matches else None
 
 
+def is_usual_name(part: str, name: str) -> bool:
+    """Whether a column of this name would be found without being chosen."""
+    return bool(_matching([*USUAL_NAMES[part], *RARER_NAMES.get(part, ())], [name]))
+
+
 def _likely_task(names: Sequence[str], chosen: Chosen) -> str:
     if chosen.get("user") or chosen.get("rating"):
         return "users"

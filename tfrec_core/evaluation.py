@@ -53,7 +53,7 @@ def _all_at(
     for batch in examples.batches(vocabulary, model.max_length, ranker.batch_size):
         history = IdLists(batch.rows.astype(np.int32), vocabulary.ids[batch.clicks])
         request = Request.uniform(history, batch.size, width, tail_boost, examples.exclude_seen)
-        lists = ranker.rank(request).indices.numpy()
+        lists = ranker.compiled(request).indices.numpy()
         for k, each in metrics.items():
             each.update(lists[:, :k], batch)
     return {name: value for each in metrics.values() for name, value in each.result().items()}

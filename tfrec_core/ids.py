@@ -1,10 +1,12 @@
 """Item ids as Python callers give them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
 
 
@@ -24,6 +26,42 @@ def id_texts(ids: Iterable[Any]) -> list[str]:
             f'Give ids as a flat list, such as ["tea"], not as a {type(ids).__name__}.'
         )
     return [_text(item) for item in ids]
+
+
+def history_texts(histories: Iterable[Iterable[Any]]) -> list[list[str]]:
+    """`id_texts` of each history."""
+    lists = list(histories)
+    if isinstance(histories, str) or not all(map(is_id_list, lists)):
+        raise TfrecError('Give a list of histories, each a list of ids: [["tea", "jam"]].')
+    return [id_texts(history) for history in lists]
+
+
+def padded(histories: Sequence[Sequence[str]]) -> Array:
+    """Bytes `[histories, length]`, filled out with `""`, which is padding."""
+    matrix = np.full((len(histories), max([1, *map(len, histories)])), b"", object)
+    for row, history in zip(matrix, histories, strict=True):
+        row[: len(history)] = np.array([item.encode() for item in history], object)
+    return matrix
+
+
+def one_filter_each(name: str, ids: Iterable[Any] | None, histories: int) -> list[list[str]]:
+    """A filter is one list of ids for all the histories, or one list for each.
+
+    In a request, no ids mean no filter, so an empty filter becomes a lone padding.
+    """
+    if ids is None:
+        return [[]] * histories
+    if not is_id_list(ids) or isinstance(ids, pd.DataFrame):
+        raise TfrecError(f"{name} takes a list of ids, not a {type(ids).__name__}.")
+    entries = list(ids)
+    if not any(map(is_id_list, entries)):
+        return [id_texts(entries) or [""]] * histories
+    if len(entries) != histories:
+        raise TfrecError(
+            f"{name} has {len(entries)} entries for {histories} histories. Give one list of ids "
+            "for all the histories, or one list for each."
+        )
+    return [id_texts(entry) or [""] for entry in entries]
 
 
 def _text(item: Any) -> str:

@@ -12,7 +12,7 @@ def products(queries: Tensor, vectors: Tensor) -> Tensor:
     count, dim = vectors.shape
     # Reshaping also reads a variable, which a custom gradient cannot take.
     flat = _products(ops.reshape(queries, (-1, dim)), ops.reshape(vectors, (count, dim)))
-    return ops.reshape(flat, (*ops.shape(queries)[:-1], count))
+    return flat if len(queries.shape) == 2 else ops.reshape(flat, (*ops.shape(queries)[:-1], count))
 
 
 @ops.custom_gradient

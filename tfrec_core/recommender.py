@@ -1,22 +1,28 @@
 """The base class of every model."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import keras
+import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.arrays import PADDING, Array, Tensor
 from tfrec_core.callbacks import AveragedWeights
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_for
+from tfrec_core.ids import history_texts, id_texts
+from tfrec_core.lookup import Lookup
 from tfrec_core.ranking import Ranker
 from tfrec_core.recommending import recommend
+from tfrec_core.requests import REQUEST_SPEC, IdLists
 from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
+from tfrec_core.tables import name_sources
+from tfrec_core.vectors import cosines, embed, require_vectors
 from tfrec_core.vocabulary import Vocabulary
 
 Score = Callable[[str], float]
@@ -29,7 +35,8 @@ class Recommender(keras.Model):
     A subclass builds its weights in `__init__` and writes `call`, which maps item indices
     `[batch, length]` (oldest first, `PADDING` on the left) to `{"scores": [batch, items]}`, as
     log-probabilities. One that learns by gradients also writes `dataset`, `batch_loss`,
-    `default_optimizer` and `item_tables`. One whose weights are solved for writes `solve`.
+    `default_optimizer`, `item_tables` and the two kinds of vectors. One whose weights are solved
+    for writes `solve`.
 
     Args:
         vocabulary: the catalogue.
@@ -102,8 +109,20 @@ class Recommender(keras.Model):
         raise NotImplementedError
 
     def item_tables(self) -> list[keras.Variable]:
-        """The weights that have one row for each item."""
+        """The weights that have one row for each item. The first holds the items' vectors."""
         return []
+
+    def query_vectors(self, history: Tensor) -> Tensor:
+        """`[batch, width]`, whose product with `candidate_vectors` gives the model's logits."""
+        raise NotImplementedError
+
+    def candidate_vectors(self) -> Tensor:
+        """`[items, width]`."""
+        raise NotImplementedError
+
+    def encoder_copy(self) -> Self:
+        """A copy, which need hold no more than the vectors depend on."""
+        return self.with_vocabulary(self.vocabulary)
 
     def own_callbacks(self, steps: int, given: list[Any]) -> list[keras.callbacks.Callback]:
         """What a `fit` of this many `steps` needs beside the callbacks that it was `given`."""
@@ -156,14 +175,53 @@ class Recommender(keras.Model):
         """
         if exclude_seen is None:
             exclude_seen = self.exclude_seen_by_default
-        return recommend(
-            self.ranker, self.vocabulary, histories, k, tail_boost, exclude, allow, exclude_seen
-        )
+        return recommend(self.ranker, histories, k, tail_boost, exclude, allow, exclude_seen)
+
+    def similar_items(
+        self, items: Iterable[Any], k: int = 20, allow: Iterable[Any] | None = None
+    ) -> pd.DataFrame:
+        """The `k` items whose vectors are nearest to each of `items`. An unknown id has none.
+
+        Returns:
+            The columns `source` (the id asked about), `rank`, `item_id`, `score` (the cosine) and
+            `is_tail`.
+        """
+        sources = id_texts(items)
+        table = recommend(self.neighbours, [[item] for item in sources], k, 0, None, allow, True)
+        return name_sources(table, sources)
+
+    def embed(self, histories: Iterable[Iterable[Any]]) -> Array:
+        """`[histories, width]`: a vector for each list of ids, or zeros if it has no known id."""
+        require_vectors(self)
+        lists, size = history_texts(histories), self.ranker.batch_size
+        batches = (lists[start : start + size] for start in range(0, max(len(lists), 1), size))
+        return np.concatenate([self._embed(IdLists.from_lists(b), len(b)) for b in batches])
+
+    def item_vectors(self) -> pd.DataFrame:
+        """A row for each item id, whose product with a vector from `embed` is the item's logit."""
+        require_vectors(self)
+        ids = pd.Index(self.vocabulary.ids, name="item_id")
+        return pd.DataFrame(self.candidate_vectors().numpy(), ids)
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.vocabulary)
 
     @cached_property
     def ranker(self) -> Ranker:
         """The ranking path around this model. It always reads the current weights."""
-        return Ranker(self, self.vocabulary, self.max_length, self.head_quota)
+        return Ranker(self, self.lookup, self.max_length, self.head_quota)
+
+    @cached_property
+    def neighbours(self) -> Ranker:
+        """The ranking path around the likeness of one item's vector to the others'."""
+        require_vectors(self)
+        return Ranker(partial(cosines, self.item_tables()[0]), self.lookup, 1, falls_back=False)
+
+    @cached_property
+    def _embed(self) -> Any:
+        signature = [REQUEST_SPEC.history, tf.TensorSpec([], tf.int32)]
+        return tf.function(partial(embed, self), input_signature=signature, autograph=False)
 
     def with_vocabulary(self, vocabulary: Vocabulary, **changes: Any) -> Self:
         """A copy for another catalogue. Items in both keep their vectors; new ones start afresh."""
@@ -261,4 +319,7 @@ class Recommender(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return cls(**{**config, "vocabulary": Vocabulary(**config["vocabulary"])})
+        vocabulary = Vocabulary(**config["vocabulary"])
+        model = cls(**{**config, "vocabulary": vocabulary, "trainable": True})
+        model.trainable = config["trainable"]  # Unlike the argument, this reaches the inner layers.
+        return model

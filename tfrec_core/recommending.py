@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tfrec_core.arrays import PADDING
-from tfrec_core.errors import TfrecError
-from tfrec_core.ids import id_texts, is_id_list
+from tfrec_core.ids import history_texts, one_filter_each
 from tfrec_core.ranking import Ranker
 from tfrec_core.requests import IdLists, Request, check_options
-from tfrec_core.vocabulary import Vocabulary
+from tfrec_core.tables import list_table
 
 
 def recommend(
     ranker: Ranker,
-    vocabulary: Vocabulary,
     histories: Iterable[Iterable[Any]],
     k: int,
     tail_boost: float,
@@ -26,14 +24,9 @@ def recommend(
 ) -> pd.DataFrame:
     """See `Recommender.recommend`."""
     check_options(k, tail_boost)
-    lists = list(histories)
-    if not all(map(is_id_list, lists)):
-        raise TfrecError('Give a list of histories, each a list of ids: [["tea", "jam"]].')
-    clicks = [id_texts(history) for history in lists]
-    excluded = _one_list_each("exclude", exclude, len(clicks))
-    allowed = _one_list_each("allow", allow, len(clicks))
-    if allow is not None:  # To the ranker, no ids would mean no restriction.
-        allowed = [ids or [""] for ids in allowed]
+    vocabulary, clicks = ranker.vocabulary, history_texts(histories)
+    excluded = one_filter_each("exclude", exclude, len(clicks))
+    allowed = one_filter_each("allow", allow, len(clicks))
 
     k = min(k, len(vocabulary))
     indices = np.empty((len(clicks), k), np.int32)
@@ -45,32 +38,14 @@ def recommend(
         request = request._replace(
             exclude=IdLists.from_lists(excluded[batch]), allow=IdLists.from_lists(allowed[batch])
         )
-        ranking = ranker.rank(request)
+        ranking = ranker.compiled(request)
         indices[batch], scores[batch] = ranking.indices, ranking.scores
 
-    rows, places = np.nonzero(indices != PADDING)
-    items = indices[rows, places]
-    return pd.DataFrame(
-        {
-            "history": rows,
-            "rank": places + 1,
-            "item_id": vocabulary.ids[items],
-            "score": scores[rows, places],
-            "is_tail": items >= vocabulary.head_size,
-        }
-    )
-
-
-def _one_list_each(name: str, ids: Iterable[Any] | None, histories: int) -> list[list[str]]:
-    """A filter is one list of ids for all the histories, or one list for each."""
-    if ids is not None and (not is_id_list(ids) or isinstance(ids, pd.DataFrame)):
-        raise TfrecError(f"{name} takes a list of ids, not a {type(ids).__name__}.")
-    entries = [] if ids is None else list(ids)
-    if not any(map(is_id_list, entries)):
-        return [id_texts(entries)] * histories
-    if len(entries) != histories:
-        raise TfrecError(
-            f"{name} has {len(entries)} entries for {histories} histories. Give one list of ids "
-            "for all the histories, or one list for each."
-        )
-    return [id_texts(entry) for entry in entries]
+    is_shown = indices != PADDING
+    items = indices[is_shown]
+    columns = {
+        "item_id": vocabulary.ids[items],
+        "score": scores[is_shown],
+        "is_tail": items >= vocabulary.head_size,
+    }
+    return list_table(is_shown.sum(axis=1), columns)

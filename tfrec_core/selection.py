@@ -7,24 +7,28 @@ from tfrec_core.arrays import PADDING, Tensor
 FILTERED = tf.float32.min
 """The score of an item that may not be shown. It is finite, since JSON has no infinity."""
 
+BLOCK = 64
+MIN_ITEMS_FOR_BLOCKS = 128 * BLOCK
+
 
 def best_items(scores: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
     """The best `k[row]` scores of each row and their indices, each `[batch, largest k]`."""
     width = tf.minimum(tf.maximum(tf.reduce_max(k), 0), scores.shape[1])
-    top, indices = tf.math.top_k(scores, width)
+    top_k = tf.math.top_k if scores.shape[1] < MIN_ITEMS_FOR_BLOCKS else _top_k_by_blocks
+    top, indices = top_k(scores, width)
     return _first(top, indices, k)
 
 
 def best_items_with_quota(
-    scores: Tensor, k: Tensor, head_size: int, head_share: Tensor
+    scores: Tensor, k: Tensor, head_size: int, share: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """TailNet-proportion (section 4.2): `[k * head_share]` head items, and the rest from the tail.
+    """TailNet-proportion (section 4.2): `[k * share]` head items, and the rest from the tail.
 
     Where one group runs out of candidates, the other fills the list.
     """
     head, head_indices = best_items(scores[:, :head_size], k)
     tail, tail_indices = best_items(scores[:, head_size:], k)
-    quota = tf.cast(tf.floor(tf.cast(k, tf.float32) * head_share + 0.5), tf.int32)
+    quota = tf.cast(tf.floor(tf.cast(k, tf.float32) * share + 0.5), tf.int32)
     quota = tf.minimum(
         tf.maximum(quota, k - list_lengths(tail_indices)), list_lengths(head_indices)
     )
@@ -36,9 +40,31 @@ def best_items_with_quota(
     return _first(top, tf.gather(indices, places, batch_dims=1), k)
 
 
+def head_share(history: Tensor, head_size: int, boost: Tensor) -> Tensor:
+    """The head's share of each history. A quota ignores scores, so the boost shrinks it."""
+    clicks = tf.reduce_sum(tf.cast(history != PADDING, tf.float32), axis=1)
+    tail = tf.reduce_sum(tf.cast(history >= head_size, tf.float32), axis=1)
+    share = 1 - tf.math.divide_no_nan(tail, clicks)
+    return tf.minimum(tf.math.multiply_no_nan(tf.exp(-boost), share), 1.0)
+
+
 def list_lengths(indices: Tensor) -> Tensor:
     """`[batch]`: the number of items in each padded list."""
     return tf.reduce_sum(tf.cast(indices != PADDING, tf.int32), axis=1)
+
+
+def _top_k_by_blocks(scores: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    """As `tf.math.top_k`, but quicker: the best `k` lie in the `k` blocks with the best maxima."""
+    count = -(-scores.shape[1] // BLOCK)
+    batch = tf.shape(scores)[0]
+    padding = tf.fill([batch, count * BLOCK - scores.shape[1]], FILTERED)
+    blocks = tf.reshape(tf.concat([scores, padding], axis=1), [batch, count, BLOCK])
+    wanted = tf.minimum(k, count)
+    chosen = tf.math.top_k(tf.reduce_max(blocks, axis=2), wanted).indices
+    chosen = -tf.math.top_k(-chosen, wanted).values  # Back in their order, which decides ties.
+    candidates = tf.gather(blocks, chosen, batch_dims=1)
+    top, places = tf.math.top_k(tf.reshape(candidates, [batch, wanted * BLOCK]), k)
+    return top, tf.gather(chosen, places // BLOCK, batch_dims=1) * BLOCK + places % BLOCK
 
 
 def _first(scores: Tensor, indices: Tensor, count: Tensor) -> tuple[Tensor, Tensor]:

@@ -72,7 +72,7 @@ def open_source(
         names = list(columns.values())
         rows = db.from_df(frame[names])  # DuckDB refuses some of pandas' types, even if unused.
     else:
-        rows, names = _open_file(db, Path(source).expanduser().absolute())
+        rows, names = open_file(db, Path(source).expanduser().absolute())
         columns = choose([name for name in names if name])
 
     fields = []
@@ -83,9 +83,10 @@ def open_source(
     return rows.select(", ".join(fields)), dict(columns)
 
 
-def _open_file(
+def open_file(
     db: duckdb.DuckDBPyConnection, path: Path
 ) -> tuple[duckdb.DuckDBPyRelation, list[str]]:
+    """The rows of a file, and the name of each column, which may be empty."""
     if not path.is_file():
         problem = "This is a folder" if path.is_dir() else "There is no such file"
         raise TfrecError(f"{problem}. Give the path of one CSV or Parquet file.")

@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import partial
 from typing import Any
 
 import keras
@@ -61,7 +62,7 @@ class SessionModel(Recommender):
         self.built = True
 
     def make_encoder(self) -> keras.Layer:
-        """A layer from `(embedded, items, starts)` to the states and the query of each prefix."""
+        """A layer that is called as `TailNetEncoder` is, for the states and each prefix's query."""
         raise NotImplementedError
 
     def _add_embeddings(self) -> keras.Variable:
@@ -106,19 +107,28 @@ class SessionModel(Recommender):
             `scores` `[batch, items]`, as log-probabilities, and with the preference mechanism
             `tail_preference` `[batch]`, which is `R_tail`.
         """
-        history = ops.cast(history, "int32")
-        # Padding forms sessions of its own, so the first click starts afresh.
-        starts = ops.pad(history == PADDING, [[0, 0], [1, 0]], constant_values=True)[:, :-1]
-        prefixes = _each(self._encode(ops.maximum(history, 0), starts), lambda x: x[:, -1])
+        prefixes = self._encode_whole(history)
         outputs = {"scores": self._log_probabilities(prefixes)}
         if prefixes.factors is not None:
             is_empty = history[:, -1] == PADDING
             outputs["tail_preference"] = ops.where(is_empty, 0.5, prefixes.factors[:, 1])
         return outputs
 
+    def query_vectors(self, history: Tensor) -> Tensor:
+        prefixes = self._encode_whole(history)
+        if prefixes.factors is None:
+            return prefixes.query
+        return self.rectification.fold_queries(prefixes.query, prefixes.factors)
+
+    def candidate_vectors(self) -> Tensor:
+        vectors = ops.convert_to_tensor(self.item_tables()[-1])
+        if self.preference is None:
+            return vectors
+        return self.rectification.fold_items(vectors, self.vocabulary.head_size)
+
     def score_prefixes(self, items: Tensor, starts: Tensor, training: bool = False) -> Tensor:
         """`[rows × length, items]`: the scores of every prefix of packed rows, in one pass."""
-        return self._log_probabilities(_each(self._encode(items, starts, training), _flatten))
+        return self._log_probabilities(self._encode(items, starts, training))
 
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
         targets = _flatten(batch["targets"])
@@ -132,17 +142,30 @@ class SessionModel(Recommender):
                 losses = -ops.take_along_axis(scores, targets[:, None], axis=1)[:, 0]
         return ops.mean(losses * _flatten(batch["weights"]))
 
-    def _encode(self, items: Tensor, starts: Tensor, training: bool = False) -> Prefixes:
-        """Every prefix of each row: the fields of `Prefixes`, each `[rows, length, ...]`."""
+    def _encode_whole(self, history: Tensor) -> Prefixes:
+        history = ops.cast(history, "int32")
+        # Padding forms sessions of its own, so the first click starts afresh.
+        starts = ops.pad(history == PADDING, [[0, 0], [1, 0]], constant_values=True)[:, :-1]
+        return self._encode(ops.maximum(history, 0), starts, last_only=True)
+
+    def _encode(
+        self, items: Tensor, starts: Tensor, training: bool = False, last_only: bool = False
+    ) -> Prefixes:
+        """Every prefix of each row, or only its longest."""
         embedded = ops.take(self.embeddings, items, axis=0)
-        states, query = self.encoder(embedded, items, starts, training=training)
+        states, query = self.encoder(
+            embedded, items, starts, training=training, last_only=last_only
+        )
         factors = pointer = None
         if self.preference is not None:
-            factors = self.preference(states, items >= self.vocabulary.head_size, starts)
+            is_tail = items >= self.vocabulary.head_size
+            factors = self.preference(states, is_tail, starts, last_only=last_only)
         if self.pointer is not None:
-            pointer = self.pointer(states, query, embedded, items, starts)
-        seen = ops.where(visibility(items, starts), items[:, None, :], PADDING)
-        return Prefixes(query * self.config.logit_scale, factors, seen, pointer)
+            pointer = self.pointer(states, query, embedded, items, starts, last_only=last_only)
+        seen = ops.where(visibility(items, starts, None, last_only), items[:, None, :], PADDING)
+        fields = (query * self.config.logit_scale, factors, seen, pointer)
+        flatten = partial(ops.squeeze, axis=1) if last_only else _flatten
+        return Prefixes(*(None if field is None else flatten(field) for field in fields))
 
     def _logits(
         self, prefixes: Prefixes, item_vectors: Tensor, head_size: int, training: bool = False
@@ -161,7 +184,7 @@ class SessionModel(Recommender):
     def _sampled_log_likelihood(
         self, batch: dict[str, Tensor], sampler: NegativeSampler, training: bool
     ) -> Tensor:
-        prefixes = _each(self._encode(batch["items"], batch["starts"], training), _flatten)
+        prefixes = self._encode(batch["items"], batch["starts"], training)
         targets, negatives = _flatten(batch["targets"]), batch["negatives"]
         table = self.item_tables()[-1]
 
@@ -213,10 +236,6 @@ class SessionModel(Recommender):
     def _batch_rows(self) -> int:
         clicks = min(self.config.batch_clicks, self.vocabulary.counts.sum() / MIN_STEPS_PER_EPOCH)
         return math.ceil(clicks / self.max_length)
-
-
-def _each(prefixes: Prefixes, change: Any) -> Prefixes:
-    return Prefixes(*(None if field is None else change(field) for field in prefixes))
 
 
 def _flatten(by_row: Tensor) -> Tensor:

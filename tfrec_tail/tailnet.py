@@ -8,7 +8,7 @@ from keras import ops
 from tfrec_core.arrays import Shape, Tensor
 from tfrec_core.products import products
 from tfrec_tail.layers.attention import AttentionPooling
-from tfrec_tail.layers.base import SessionLayer
+from tfrec_tail.layers.base import SessionLayer, ends
 from tfrec_tail.layers.repeats import RepeatEncoder
 from tfrec_tail.layers.session_gru import SessionGRU
 from tfrec_tail.session_model import SessionModel
@@ -33,6 +33,7 @@ class TailNetEncoder(SessionLayer):
 
     Returns:
         The states `[rows, length, units]`, and the query `[rows, length, dim or 2 × units]`.
+        `last_only` shortens the query alone.
     """
 
     arguments = (
@@ -64,12 +65,12 @@ class TailNetEncoder(SessionLayer):
         self.tied = tied
         self.mark_repeats = mark_repeats
         self.dropout = dropout
-        policy = self.dtype_policy
+        inherited = self.inherited
         # Rows are unrelated, so they share a mask. XLA's random numbers are slow on a CPU.
-        self.drop = keras.layers.Dropout(dropout, noise_shape=(1, None, None), dtype=policy)
-        self.repeats = RepeatEncoder(dtype=policy) if mark_repeats else None
-        self.gru = SessionGRU(units, dtype=policy)
-        self.pooling = AttentionPooling(attention_units, normalize, max_distance, dtype=policy)
+        self.drop = keras.layers.Dropout(dropout, noise_shape=(1, None, None), **inherited)
+        self.repeats = RepeatEncoder(**inherited) if mark_repeats else None
+        self.gru = SessionGRU(units, **inherited)
+        self.pooling = AttentionPooling(attention_units, normalize, max_distance, **inherited)
 
     def build(self, embedded_shape: Shape) -> None:
         if self.repeats is not None:
@@ -91,16 +92,18 @@ class TailNetEncoder(SessionLayer):
         starts: Tensor | None = None,
         training: bool = False,
         embedded_mask: Tensor | None = None,
+        last_only: bool = False,
     ) -> tuple[Tensor, Tensor]:
         embedded = inputs = self.drop(embedded, training=training)
         if self.repeats is not None:
             inputs = self.repeats(embedded, items, starts, embedded_mask=embedded_mask)
         states = self.gru(inputs, starts, mask=embedded_mask)
-        pooled = self.pooling(states, embedded if self.tied else None, starts, mask=embedded_mask)
+        values = embedded if self.tied else None
+        pooled = self.pooling(states, values, starts, mask=embedded_mask, last_only=last_only)
         if not self.tied:
             return states, self.drop(pooled, training=training)
-        query = embedded + pooled[..., self.units :] + products(pooled, self.correction)
-        return states, ops.normalize(query)
+        query = ends(embedded, last_only) + pooled[..., self.units :]
+        return states, ops.normalize(query + products(pooled, self.correction))
 
     def compute_output_shape(self, embedded_shape: Shape) -> tuple[Shape, Shape]:
         query_shape = embedded_shape if self.tied else (*embedded_shape[:-1], 2 * self.units)

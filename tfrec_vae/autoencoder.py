@@ -75,10 +75,21 @@ class Autoencoder(HistoryModel):
 
     def decode(self, code: Tensor) -> Tensor:
         """`[batch, items]` logits. They start from each item's popularity."""
-        query = code if self.from_code is None else self.from_code(code)
+        return products(self._query(code), self.embeddings) + self._bias()
+
+    def _query(self, code: Tensor) -> Tensor:
+        return code if self.from_code is None else self.from_code(code)
+
+    def _bias(self) -> Tensor:
         shares = self.vocabulary.counts / self.vocabulary.histories
-        bias = self.item_bias + np.log(shares).astype(np.float32)
-        return products(query, self.embeddings) + bias
+        return self.item_bias + np.log(shares).astype(np.float32)
+
+    def query_vectors(self, history: Tensor) -> Tensor:
+        query = self._query(self.code(self.summarize(self.as_sets(history))))
+        return ops.pad(query, [[0, 0], [0, 1]], constant_values=1.0)
+
+    def candidate_vectors(self) -> Tensor:
+        return ops.append(self.embeddings, self._bias()[:, None], axis=1)
 
     def score(self, histories: tf.SparseTensor) -> Tensor:
         logits = self.decode(self.code(self.summarize(histories)))

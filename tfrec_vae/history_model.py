@@ -43,15 +43,19 @@ class HistoryModel(Recommender):
         Returns:
             `scores` `[batch, items]`, as log-probabilities.
         """
+        scores = self.score(self.as_sets(history))
+        return {"scores": tf.ensure_shape(scores, [None, len(self.vocabulary)])}
+
+    def as_sets(self, history: Tensor) -> tf.SparseTensor:
+        """`[batch, items]`, with a 1 for each item of `history`."""
         history, items = tf.cast(history, tf.int64), len(self.vocabulary)
         places = tf.where(history != PADDING)
         pairs, _ = tf.unique(places[:, 0] * items + tf.gather_nd(history, places))
-        histories = tf.SparseTensor(
+        return tf.SparseTensor(
             tf.stack([pairs // items, pairs % items], axis=1),
             tf.ones_like(pairs, self.compute_dtype),
             [tf.shape(history, tf.int64)[0], items],
         )
-        return {"scores": tf.ensure_shape(self.score(histories), [None, items])}
 
     def make_predict_function(self, force: bool = False) -> None:
         """XLA has no sparse product, so `predict` does without it. Training's batches are dense."""

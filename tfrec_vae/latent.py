@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
-from tfrec_vae.losses import FreeBitsKL, require_posterior, unit_divergences
+from tfrec_vae.losses import FreeBitsKL, floored_sum, require_posterior, unit_divergences
 
 ACTIVE_VARIANCE = 0.01
 """A unit is active if its mean varies this much between examples (Burda et al., 2016)."""
@@ -24,6 +24,7 @@ class GaussianLatent(keras.layers.Layer):
 
     Call arguments:
         posterior: `[batch, 2 × units]`, the means and then the log-variances.
+        mask: optional bool `[batch]`. A hidden row takes no part in the loss or the logs.
 
     Returns:
         `z`, `[batch, units]`.
@@ -31,6 +32,7 @@ class GaussianLatent(keras.layers.Layer):
 
     def __init__(self, *, beta: float = 1.0, free_bits: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.supports_masking = True
         self.first_beta = beta
         self.divergence = FreeBitsKL(free_bits)
         self.seeds = keras.random.SeedGenerator()
@@ -48,10 +50,17 @@ class GaussianLatent(keras.layers.Layer):
         require_posterior(posterior_shape)
         self.statistics = LatentStatistics(posterior_shape[-1] // 2)
 
-    def call(self, posterior: Tensor, training: bool = False) -> Tensor:
-        self.add_loss(self.beta * self.divergence(0, posterior))
-        self.statistics.update_state(posterior, self.beta)
+    def call(self, posterior: Tensor, training: bool = False, mask: Tensor | None = None) -> Tensor:
         mean, log_variance = ops.split(posterior, 2, axis=-1)
+        counted = ops.ones_like(mean[:, :1], "bool") if mask is None else mask[:, None]
+        count = ops.sum(ops.cast(counted, "float32"))
+        means = ops.where(counted, ops.cast(mean, "float32"), 0.0)
+        divergences = unit_divergences(
+            means, ops.where(counted, ops.cast(log_variance, "float32"), 0.0)
+        )
+        batch_means = ops.sum(divergences, axis=0) / ops.maximum(count, 1)
+        self.add_loss(self.beta * floored_sum(batch_means, batch_means, self.divergence.free_bits))
+        self.statistics.update_state(count, means, divergences, self.beta)
         if not training:
             return mean
         noise = keras.random.normal(ops.shape(mean), dtype=self.compute_dtype, seed=self.seeds)
@@ -73,10 +82,10 @@ class LatentStatistics(keras.metrics.Metric):
         self.count, self.kl, self.beta = (self.add_variable((), "zeros") for _ in range(3))
         self.sums, self.squares = (self.add_variable((units,), "zeros") for _ in range(2))
 
-    def update_state(self, posterior: Tensor, beta: Tensor) -> None:
-        mean, log_variance = ops.split(ops.cast(posterior, "float32"), 2, axis=-1)
-        self.count.assign_add(ops.cast(ops.shape(mean)[0], "float32"))
-        self.kl.assign_add(ops.sum(unit_divergences(mean, log_variance)))
+    def update_state(self, count: Tensor, mean: Tensor, divergences: Tensor, beta: Tensor) -> None:
+        """Add `count` examples. The other rows of `mean` and `divergences` are zeros."""
+        self.count.assign_add(count)
+        self.kl.assign_add(ops.sum(divergences))
         self.beta.assign(beta)
         self.sums.assign_add(ops.sum(mean, axis=0))
         self.squares.assign_add(ops.sum(ops.square(mean), axis=0))

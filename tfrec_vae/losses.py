@@ -64,7 +64,7 @@ class FreeBitsKL(keras.losses.Loss):
             )
         divergences = unit_divergences(mean - y_true, log_variance)
         batch_means = ops.mean(divergences, axis=0)
-        return ops.sum(ops.where(batch_means < self.free_bits, self.free_bits, divergences), -1)
+        return floored_sum(divergences, batch_means, self.free_bits)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "free_bits": self.free_bits}
@@ -77,6 +77,11 @@ def require_posterior(shape: Shape) -> None:
             f"A posterior is one tensor [batch, 2 × units], not {shape}. Make it with "
             "ops.concatenate([mean, log_variance], axis=1)."
         )
+
+
+def floored_sum(divergences: Tensor, batch_means: Tensor, free_bits: float) -> Tensor:
+    """The sum over the units, with `free_bits` in place of each whose batch mean is below that."""
+    return ops.sum(ops.where(batch_means < free_bits, free_bits, divergences), axis=-1)
 
 
 def unit_divergences(mean: Tensor, log_variance: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The VAE: Zheng et al., "Collaborative filtering ... based on variational inference", 2020."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -113,7 +113,8 @@ class VAE(Autoencoder):
     def log_specific_weights(self) -> list[keras.Variable]:
         return [] if self.item_path is None else self.item_path.weights
 
+    def encoder_copy(self) -> Self:
+        return self.with_vocabulary(self.vocabulary, links=0)
+
     def parts(self) -> dict[str, Recommender]:
-        if self.item_path is None:
-            return {}
-        return {"variational_part": self.with_vocabulary(self.vocabulary, links=0)}
+        return {} if self.item_path is None else {"variational_part": self.encoder_copy()}

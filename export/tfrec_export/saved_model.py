@@ -1,38 +1,72 @@
-"""Writing numbered SavedModel versions."""
+"""Writing a model as the next SavedModel version."""
 
+import math
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfrec_core.arrays import Tensor
 from tfrec_core.atomic import new_folder
+from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender
-from tfrec_export.signatures import Signatures
+from tfrec_export.defaults import Defaults
+from tfrec_export.rehearsal import rehearse
+from tfrec_export.signatures import Reply, Signatures
+from tfrec_export.versions import list_versions
+
+MAX_CONSTANT_SIZE = 2**15
+"""Weights up to this size go in the graph itself, where a request reads them for nothing."""
 
 
-def export_saved_model(model: Recommender, base: str | os.PathLike[str]) -> Path:
-    """Write the next version under `base`, TF Serving's model base path, and return its folder."""
-    signatures = Signatures(model)
-    # tf.saved_model.save would write a Keras 3 model that loads in Python but not in C++.
-    archive = keras.export.ExportArchive()
-    archive.track(model.ranker.table)
-    archive.add_endpoint(
-        "serving_default",
-        signatures.serving_default,
-        [tf.TensorSpec([None, None], tf.string, name="items")],
-    )
-    archive.add_endpoint(
-        "recommend", signatures.recommend, [tf.TensorSpec([None], tf.string, name="examples")]
-    )
-    version = Path(base, str(latest_version(base) + 1))
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+def export_saved_model(
+    model: Recommender,
+    base: str | os.PathLike[str],
+    *,
+    k: int = 20,
+    tail_boost: float = 0.0,
+    exclude_seen: bool | None = None,
+    allow: Iterable[Any] | None = None,
+) -> Path:
+    """Write the next version under `base`, TF Serving's model base path, and return its folder.
+
+    The version appears only once it has answered as `model` does.
+
+    Args:
+        k, tail_boost, exclude_seen, allow: as in `Recommender.recommend`. They apply wherever a
+            request does not give its own.
+    """
+    defaults = Defaults.checked(model, k, tail_boost, exclude_seen, allow)
+    if not all(np.isfinite(weight.numpy()).all() for weight in model.weights):
+        raise TfrecError("The model has weights that are not finite. Train it at a lower rate.")
+    version = Path(base, str(max(list_versions(base), default=0) + 1))
     with new_folder(version) as folder:
-        archive.write_out(str(folder), options, verbose=False)
+        _write(model, defaults, folder)
+        rehearse(model, defaults, folder)
     return version
 
 
-def latest_version(base: str | os.PathLike[str]) -> int:
-    """The highest version number under `base`, or 0."""
-    names = (path.name for path in Path(base).glob("*"))
-    return max((int(name) for name in names if name.isdecimal()), default=0)
+def _write(model: Recommender, defaults: Defaults, folder: Path) -> None:
+    # tf.saved_model.save would write a Keras 3 model that loads in Python but not in C++.
+    archive = keras.export.ExportArchive()
+    archive.track(model.lookup.table)
+    for signature, spec in Signatures(model, defaults).endpoints():
+        archive.add_endpoint(signature.__name__, _with_constants(signature, model), [spec])
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    archive.write_out(str(folder), options, verbose=False)
+
+
+def _with_constants(
+    signature: Callable[[Tensor], Reply], model: Recommender
+) -> Callable[[Tensor], Reply]:
+    small = [(w, w.numpy()) for w in model.weights if math.prod(w.shape) <= MAX_CONSTANT_SIZE]
+
+    def traced(batch: Tensor) -> Reply:
+        with keras.StatelessScope(small):
+            return signature(batch)
+
+    return traced

@@ -1,54 +1,68 @@
 """The serving contract: each signature turns its input into a request for the ranking path."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 import tensorflow as tf
 
 from tfrec_core.arrays import Tensor
+from tfrec_core.ranking import Ranker
 from tfrec_core.recommender import Recommender
 from tfrec_core.requests import MAX_BOOST, IdLists, Request
 from tfrec_core.selection import FILTERED, list_lengths
+from tfrec_core.vectors import embed
+from tfrec_export.defaults import Defaults, max_k
 
-DEFAULT_K = 20
-MAX_K = 10_000
-"""Replies are padded to the largest `k`, so it has a limit: this, or the catalogue if larger."""
+MAX_SCORES = 2**28
+"""A request holds a score for each row and item. Past this it could exhaust a server's memory."""
+ROWS_ALWAYS_ALLOWED = 256
+
+Reply = dict[str, Tensor]
+_HISTORIES = tf.TensorSpec([None, None], tf.string, name="items")
 
 
 class Signatures:
-    """The functions of a SavedModel. `docs/serving.md` gives their inputs and outputs."""
+    """The functions of a SavedModel. `docs/signatures.md` gives their inputs and outputs."""
 
-    def __init__(self, model: Recommender) -> None:
-        self._ranker = model.ranker
-        self._max_k = max(MAX_K, len(model.vocabulary))
-        self._exclude_seen = model.exclude_seen_by_default
+    def __init__(self, model: Recommender, defaults: Defaults) -> None:
+        self._model = model
+        self._defaults = defaults
+        self._max_k = max_k(model)
+        self._max_rows = max(MAX_SCORES // self._max_k, ROWS_ALWAYS_ALLOWED)
         # Shifted by one, so that PADDING reads as "".
         self._ids = tf.constant(np.append(np.array([""], object), model.vocabulary.ids))
 
-    def serving_default(self, items: Tensor) -> dict[str, Tensor]:
-        """Histories as a string matrix, with the default options."""
-        batch = tf.shape(items)[:1]
-        request = Request(
-            history=IdLists.from_matrix(items),
-            k=tf.fill(batch, DEFAULT_K),
-            tail_boost=tf.zeros(batch),
-            exclude_seen=tf.fill(batch, self._exclude_seen),
-        )
-        reply = self._reply(request, DEFAULT_K)
-        return {
-            name: tf.ensure_shape(reply[name], [None, DEFAULT_K]) for name in ("items", "scores")
-        }
+    def endpoints(self) -> list[tuple[Callable[[Tensor], Reply], tf.TensorSpec]]:
+        """Each signature that the model has, with its one input."""
+        of_every_model = [
+            (self.serving_default, _HISTORIES),
+            (self.recommend, tf.TensorSpec([None], tf.string, name="examples")),
+        ]
+        of_vectors = [
+            (self.similar_items, tf.TensorSpec([None], tf.string, name="items")),
+            (self.embed, _HISTORIES),
+        ]
+        return of_every_model + (of_vectors if self._model.item_tables() else [])
 
-    def recommend(self, examples: Tensor) -> dict[str, Tensor]:
+    def serving_default(self, items: Tensor) -> Reply:
+        """Histories as a string matrix, with the default options."""
+        defaults = self._defaults
+        reply = self._uniform(self._model.ranker, items, defaults.tail_boost, defaults.exclude_seen)
+        return {name: reply[name] for name in ("items", "scores")}
+
+    def recommend(self, examples: Tensor) -> Reply:
         """One serialised `tf.train.Example` for each history, with its own options."""
-        id_list = tf.io.VarLenFeature(tf.string)
+        id_list, defaults = tf.io.VarLenFeature(tf.string), self._defaults
         features = tf.io.parse_example(
-            examples,
+            self._bounded(examples),
             {
                 "items": id_list,
                 "exclude": id_list,
                 "allow": id_list,
-                "k": tf.io.FixedLenFeature([], tf.int64, DEFAULT_K),
-                "tail_boost": tf.io.FixedLenFeature([], tf.float32, 0.0),
-                "exclude_seen": tf.io.FixedLenFeature([], tf.int64, int(self._exclude_seen)),
+                "k": tf.io.FixedLenFeature([], tf.int64, defaults.k),
+                "tail_boost": tf.io.FixedLenFeature([], tf.float32, defaults.tail_boost),
+                "exclude_seen": tf.io.FixedLenFeature([], tf.int64, int(defaults.exclude_seen)),
             },
         )
         k, boost = features["k"], features["tail_boost"]
@@ -69,18 +83,43 @@ class Signatures:
             exclude=_id_lists(features["exclude"]),
             allow=_id_lists(features["allow"]),
         )
-        return self._reply(request, tf.maximum(tf.reduce_max(k), 0))
+        return self._reply(self._model.ranker, request, tf.maximum(tf.reduce_max(k), 0))
 
-    def _reply(self, request: Request, width: Tensor) -> dict[str, Tensor]:
-        ranking = self._ranker.rank(request)
-        padding = [[0, 0], [0, width - tf.shape(ranking.indices)[1]]]
+    def similar_items(self, items: Tensor) -> Reply:
+        """The nearest items to each id."""
+        return self._uniform(self._model.neighbours, items[:, None], 0.0, exclude_seen=True)
+
+    def embed(self, items: Tensor) -> Reply:
+        """A vector for each history of a string matrix."""
+        history = IdLists.from_matrix(self._bounded(items))
+        return {"vectors": embed(self._model, history, tf.shape(items)[0])}
+
+    def _uniform(self, ranker: Ranker, items: Tensor, boost: float, exclude_seen: bool) -> Reply:
+        items, k = self._bounded(items), self._defaults.k
+        options = (tf.fill(tf.shape(items)[:1], each) for each in (k, boost, exclude_seen))
+        reply = self._reply(ranker, Request(IdLists.from_matrix(items), *options), k)
         return {
-            "items": tf.gather(self._ids, tf.pad(ranking.indices + 1, padding)),
+            name: tf.ensure_shape(output, [None, k][: output.shape.rank])
+            for name, output in reply.items()
+        }
+
+    def _reply(self, ranker: Ranker, request: Request, width: Tensor) -> Reply:
+        ranking = replace(ranker, allowed=self._defaults.allowed).rank(request)
+        padding = [[0, 0], [0, width - tf.shape(ranking.indices)[1]]]
+        numbers = tf.pad(ranking.indices + 1, padding)
+        return {
+            "items": tf.gather(self._ids, numbers),
             "scores": tf.pad(ranking.scores, padding, constant_values=FILTERED),
+            "is_tail": numbers > self._model.vocabulary.head_size,
             "count": list_lengths(ranking.indices),
             "unknown": ranking.unknown,
             **ranking.extras,
         }
+
+    def _bounded(self, batch: Tensor) -> Tensor:
+        message = f"A request must have at most {self._max_rows} rows. Send several."
+        with tf.control_dependencies([_require(tf.shape(batch)[0] <= self._max_rows, message)]):
+            return tf.identity(batch)
 
 
 def _id_lists(feature: tf.SparseTensor) -> IdLists:

@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
-from tfrec_tail.layers.base import HIDDEN, SessionLayer, distances, visibility
+from tfrec_tail.layers.base import HIDDEN, SessionLayer, distances, ends, project, visibility
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -42,16 +42,16 @@ class AttentionScores(SessionLayer):
                 shape=(self.max_distance + 1,), initializer="zeros", name="distance_bias"
             )
 
-    def call(self, states: Tensor, keys: Tensor) -> Tensor:
-        from_last = ops.matmul(states, self.w1) + self.bias
-        hidden = ops.tanh(from_last[:, :, None] + ops.matmul(keys, self.w2)[:, None])
-        scores = ops.squeeze(ops.matmul(hidden, self.w0), -1)
-        if not self.max_distance:
-            return scores
-        # A product and not a lookup: Adam mishandles a lookup's gradient when an index repeats.
-        distance = ops.clip(distances(states), 0, self.max_distance)
-        one_hot = ops.one_hot(distance, self.max_distance + 1, dtype=scores.dtype)
-        return scores + ops.matmul(one_hot, self.distance_bias)
+    def call(self, states: Tensor, keys: Tensor, last_only: bool = False) -> Tensor:
+        from_last = project(ends(states, last_only), self.w1) + self.bias
+        hidden = ops.tanh(from_last[:, :, None] + project(keys, self.w2)[:, None])
+        scores = project(hidden, self.w0)
+        if self.max_distance:
+            # A product and not a lookup: Adam mishandles a lookup's gradient when an index repeats.
+            distance = ops.minimum(ends(distances(states), last_only), self.max_distance)
+            one_hot = ops.one_hot(distance, self.max_distance + 1, dtype=scores.dtype)
+            scores += project(one_hot, self.distance_bias[:, None])
+        return ops.squeeze(scores, -1)
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -81,7 +81,7 @@ class AttentionPooling(SessionLayer):
         self.units = units
         self.normalize = normalize
         self.max_distance = max_distance
-        self.scores = AttentionScores(units, max_distance, dtype=self.dtype_policy)
+        self.scores = AttentionScores(units, max_distance, **self.inherited)
 
     def build(self, states_shape: Shape) -> None:
         self.scores.build(states_shape, states_shape)
@@ -93,10 +93,12 @@ class AttentionPooling(SessionLayer):
         starts: Tensor | None = None,
         mask: Tensor | None = None,
         states_mask: Tensor | None = None,
+        last_only: bool = False,
     ) -> Tensor:
-        visible = visibility(states, starts, states_mask if mask is None else mask)
-        weights = ops.where(visible, self.scores(states, states), HIDDEN if self.normalize else 0.0)
+        visible = visibility(states, starts, states_mask if mask is None else mask, last_only)
+        scores = self.scores(states, states, last_only=last_only)
+        weights = ops.where(visible, scores, HIDDEN if self.normalize else 0.0)
         if self.normalize:
             weights = ops.softmax(weights)
         pooled = ops.matmul(weights, states if values is None else values)
-        return ops.concatenate([states, pooled], axis=-1)
+        return ops.concatenate([ends(states, last_only), pooled], axis=-1)

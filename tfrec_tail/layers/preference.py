@@ -7,7 +7,7 @@ from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
 from tfrec_tail.layers.attention import AttentionPooling
-from tfrec_tail.layers.base import SessionLayer
+from tfrec_tail.layers.base import SessionLayer, project
 from tfrec_tail.layers.tail_encoder import TailEncoder
 
 
@@ -37,8 +37,8 @@ class PreferenceMechanism(SessionLayer):
         self.units = units
         self.normalize = normalize
         self.learned_tail_vectors = learned_tail_vectors
-        self.tail_encoder = TailEncoder(learned_tail_vectors, dtype=self.dtype_policy)
-        self.pooling = AttentionPooling(units, normalize, dtype=self.dtype_policy)
+        self.tail_encoder = TailEncoder(learned_tail_vectors, **self.inherited)
+        self.pooling = AttentionPooling(units, normalize, **self.inherited)
 
     def build(self, states_shape: Shape) -> None:
         self.tail_encoder.build(states_shape)
@@ -52,9 +52,9 @@ class PreferenceMechanism(SessionLayer):
         is_tail: Tensor,
         starts: Tensor | None = None,
         states_mask: Tensor | None = None,
+        last_only: bool = False,
     ) -> Tensor:
         marked = self.tail_encoder(states, is_tail)
-        preference = ops.matmul(
-            self.pooling(marked, starts=starts, states_mask=states_mask), self.w3
-        )
+        pooled = self.pooling(marked, starts=starts, states_mask=states_mask, last_only=last_only)
+        preference = project(pooled, self.w3)
         return ops.sigmoid(ops.concatenate([preference, -preference], axis=-1))

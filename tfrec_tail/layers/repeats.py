@@ -7,7 +7,15 @@ from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
 from tfrec_tail.layers.attention import AttentionScores
-from tfrec_tail.layers.base import HIDDEN, SessionLayer, distances, same_item, visibility
+from tfrec_tail.layers.base import (
+    HIDDEN,
+    SessionLayer,
+    distances,
+    ends,
+    project,
+    same_item,
+    visibility,
+)
 
 MAX_GAP = 4
 MAX_COUNT = 7
@@ -45,7 +53,7 @@ class RepeatEncoder(SessionLayer):
         gaps = ops.where(same_item(items, earlier), ops.minimum(distance, MAX_GAP), MAX_GAP + 1)
         kind = ops.where(ops.any(earlier, axis=-1), ops.min(gaps, axis=-1), 0)
         one_hot = ops.one_hot(kind, MAX_GAP + 2, dtype=embedded.dtype)
-        return embedded + ops.matmul(one_hot, self.vectors)
+        return embedded + project(one_hot, self.vectors)
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -58,6 +66,7 @@ class RepeatPointer(SessionLayer):
     Call arguments:
         states: `[rows, length, units]`.
         query: `[rows, length, dim]`, whose product with an item's vector is that item's logit.
+            With `last_only` it has the one place.
         embedded: `[rows, length, dim]`, the clicked items' vectors.
         items: int `[rows, length]`.
         starts: optional bool `[rows, length]`.
@@ -73,9 +82,9 @@ class RepeatPointer(SessionLayer):
         super().__init__(**kwargs)
         self.units = units
         self.max_distance = max_distance
-        self.scores = AttentionScores(units, max_distance, dtype=self.dtype_policy)
+        self.scores = AttentionScores(units, max_distance, **self.inherited)
         self.leave = keras.layers.Dense(
-            1, kernel_initializer="zeros", bias_initializer="ones", dtype=self.dtype_policy
+            1, kernel_initializer="zeros", bias_initializer="ones", **self.inherited
         )
 
     def build(self, states_shape: Shape, query_shape: Shape) -> None:
@@ -92,11 +101,15 @@ class RepeatPointer(SessionLayer):
         items: Tensor,
         starts: Tensor | None = None,
         states_mask: Tensor | None = None,
+        last_only: bool = False,
     ) -> Tensor:
-        visible = visibility(items, starts, states_mask)
-        count = ops.sum(ops.cast(same_item(items, visible), "int32"), axis=-1)
-        count = ops.one_hot(ops.clip(count, 1, MAX_COUNT) - 1, MAX_COUNT, dtype=states.dtype)
-        back = self.scores(states, ops.concatenate([states, embedded, count], axis=-1))
+        repeats = same_item(items, visibility(items, starts, states_mask))
+        count = ops.minimum(ops.sum(ops.cast(repeats, "int32"), axis=-1), MAX_COUNT)
+        count = ops.one_hot(count - 1, MAX_COUNT, dtype=states.dtype)
+        keys = ops.concatenate([states, embedded, count], axis=-1)
+        back = self.scores(states, keys, last_only=last_only)
         back += ops.matmul(query, ops.swapaxes(embedded, 1, 2)) * self.affinity
-        leave = self.leave(ops.concatenate([states, query], axis=-1))
-        return ops.softmax(ops.concatenate([ops.where(visible, back, HIDDEN), leave], axis=-1))
+        back = ops.where(visibility(items, starts, states_mask, last_only), back, HIDDEN)
+        summary = ops.concatenate([ends(states, last_only), query], axis=-1)
+        leave = project(summary, self.leave.kernel) + self.leave.bias
+        return ops.softmax(ops.concatenate([back, leave], axis=-1))

@@ -27,8 +27,8 @@ class SessionGRU(SessionLayer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
-        cell = _Step(units, dtype=self.dtype_policy)
-        self.loop = keras.layers.RNN(cell, return_sequences=True, dtype=self.dtype_policy)
+        cell = _Step(units, **self.inherited)
+        self.loop = keras.layers.RNN(cell, return_sequences=True, **self.inherited)
 
     def build(self, embedded_shape: Shape) -> None:
         # W_r, W_z and W_h are split by what they multiply, so the inputs' share is one product.

@@ -79,6 +79,6 @@ def show_recommendations(recommendations: "pd.DataFrame") -> None:
         box=box.SIMPLE_HEAD,
     )
     for row in recommendations.to_dict("records"):
-        group = "tail" if row["is_tail"] else "head"
+        group = {True: "tail", False: "head", None: ""}[row.get("is_tail")]
         table.add_row(str(row["rank"]), printable(row["item_id"]), f"{row['score']:.3f}", group)
     console.print(table)

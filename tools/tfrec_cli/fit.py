@@ -181,6 +181,8 @@ def _show_next_steps(run: "Run", sessions: "Sessions", out: Path) -> None:
     say(f"The run is in {out}. Next, show more of the tail:")
     end_of_options = ["--"] if any(item.startswith("-") for item in history) else []
     say("  " + command_line("recommend", out, "--tail-boost", 2, *end_of_options, *history))
+    say("Serve it over gRPC:")
+    say("  " + command_line("serve", out))
     if run.metrics["sources"]["data"]["synthetic"]:
         columns = "session_id, item_id and timestamp"
         if sessions.task == "users":

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 import typer
 
-from tfrec_cli import fit, use
+from tfrec_cli import evaluate, export, fit, recommend, serve
 from tfrec_cli.display import printable
 from tfrec_core.errors import TfrecError
 
 # TensorFlow reads these when it is imported. What the user has set wins.
 TENSORFLOW_ENVIRONMENT = {
     "TF_CPP_MIN_LOG_LEVEL": "3",
+    "GRPC_VERBOSITY": "NONE",
     "TF_ENABLE_ONEDNN_OPTS": "0",  # It prints a notice at every start.
     "TF_CPU_ALLOCATOR_USE_BFC": "true",  # Without oneDNN, each step would fault in fresh memory.
 }
@@ -24,7 +25,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit.fit, use.recommend, use.evaluate, use.export):
+for command in (fit.fit, recommend.recommend, evaluate.evaluate, export.export, serve.serve):
     app.command()(command)
 
 

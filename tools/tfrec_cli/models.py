@@ -1,12 +1,14 @@
 """The model table. A new model is one line here."""
 
 import pkgutil
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tfrec_core.errors import TfrecError
 
 if TYPE_CHECKING:
     from tfrec_core.recommender import Recommender
+    from tfrec_core.runs import Run
 
 
 class Entry(NamedTuple):
@@ -44,3 +46,12 @@ def find_model(name: str) -> Entry:
     if name not in MODELS:
         raise TfrecError(f"There is no model named {name!r}. Choose one of: {', '.join(MODELS)}.")
     return MODELS[name]
+
+
+def load_run(folder: Path) -> "Run":
+    """The run in `folder`, whichever model it holds."""
+    from tfrec_core.runs import Run
+
+    for entry in MODELS.values():
+        entry.load()  # Keras finds only the classes that have been imported.
+    return Run.load(folder)

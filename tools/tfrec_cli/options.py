@@ -25,3 +25,12 @@ ListLength = Annotated[int, typer.Option("--k", "-k", min=1, help="The length of
 TailBoost = Annotated[
     float, typer.Option(help="Added to the log-probability of tail items. Try 1.")
 ]
+ExcludeSeen = Annotated[
+    bool | None,
+    typer.Option(
+        "--exclude-seen/--include-seen",
+        help="Leave out the history's own items.",
+        show_default="on for users, off for sessions",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

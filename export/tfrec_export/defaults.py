@@ -1,0 +1,59 @@
+"""What an export does where a request is silent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tfrec_core.arrays import PADDING, Array
+from tfrec_core.errors import TfrecError
+from tfrec_core.ids import id_texts
+from tfrec_core.recommender import Recommender
+from tfrec_core.requests import check_options
+
+MAX_K = 10_000
+"""Replies are padded to the largest `k`, so it has a limit: this, or the catalogue if larger."""
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """The options of `Recommender.recommend`, with `allowed` as bool `[items]`."""
+
+    k: int
+    tail_boost: float
+    exclude_seen: bool
+    allowed: Array | None
+
+    @classmethod
+    def checked(
+        cls,
+        model: Recommender,
+        k: int,
+        tail_boost: float,
+        exclude_seen: bool | None,
+        allow: Iterable[Any] | None,
+    ) -> Self:
+        """Refuse defaults that would leave every request without an answer."""
+        check_options(k, tail_boost)
+        if k > max_k(model):
+            raise TfrecError(f"k is {k:,}. An export of this model lists at most {max_k(model):,}.")
+        if exclude_seen is None:
+            exclude_seen = model.exclude_seen_by_default
+        allowed = None if allow is None else _allowed(model, id_texts(allow))
+        return cls(int(k), float(tail_boost), bool(exclude_seen), allowed)
+
+
+def max_k(model: Recommender) -> int:
+    """The longest list that a request may ask for."""
+    return max(MAX_K, len(model.vocabulary))
+
+
+def _allowed(model: Recommender, ids: list[str]) -> Array:
+    indices = model.vocabulary.indices(ids)
+    if np.all(indices == PADDING):
+        raise TfrecError(
+            f"The model knows none of the {len(ids):,} allowed ids, so every list would be empty. "
+            f"They start {ids[:2]}, and the model's look like {model.vocabulary.ids[:2].tolist()}."
+        )
+    return np.isin(np.arange(len(model.vocabulary)), indices)

@@ -1,0 +1,70 @@
+"""`tfrec evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tfrec_cli import display
+from tfrec_cli.display import say
+from tfrec_cli.logs import column_options, read_log
+from tfrec_cli.models import load_run
+from tfrec_cli.options import (
+    AsJson,
+    ItemColumn,
+    ListLength,
+    PositionColumn,
+    RatingColumn,
+    RunFolder,
+    SessionColumn,
+    TailBoost,
+    TimeColumn,
+    UserColumn,
+)
+
+
+def evaluate(
+    context: typer.Context,
+    run: RunFolder,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            "--data",
+            "--test",
+            help="A log to score.",
+            show_default="the test figures that fit stored",
+        ),
+    ] = None,
+    k: ListLength = 20,
+    tail_boost: TailBoost = 0.0,
+    as_json: AsJson = False,
+    session_column: SessionColumn = None,
+    user_column: UserColumn = None,
+    item_column: ItemColumn = None,
+    rating_column: RatingColumn = None,
+    time_column: TimeColumn = None,
+    position_column: PositionColumn = None,
+) -> None:
+    """Score a run on a log, beside the popularity baseline."""
+    if data is None:
+        if (k, tail_boost) != (20, 0):
+            raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
+        metrics = load_run(run).metrics
+        figures, popular = metrics["test"], metrics["popularity"]["test"]
+        if not as_json:
+            say("The test figures that fit stored. Give --data to score a log.")
+    else:
+        model = load_run(run).model
+        task, min_rating = model.config.task, model.config.min_rating
+        log, _ = read_log(data, column_options(context.params), task, min_rating, quiet=as_json)
+
+        from tfrec_core.evaluation import evaluate as score
+        from tfrec_core.popularity import Popularity
+
+        figures = score(model, log, k, tail_boost)
+        popular = score(Popularity(model.vocabulary), log, k)
+    if as_json:
+        print(json.dumps(figures, indent=2))
+    else:
+        display.show_metrics({"model": figures, "popularity": popular})

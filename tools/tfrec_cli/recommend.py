@@ -1,0 +1,117 @@
+"""`tfrec recommend`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tfrec_cli import display
+from tfrec_cli.models import load_run
+from tfrec_cli.options import AsJson, ExcludeSeen
+from tfrec_core.errors import TfrecError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NO_KNOWN_ITEM = "With no known item to go on, these are the popular ones."
+
+
+def _server_option(meaning: str, *flags: str, **details: Any) -> Any:
+    return typer.Option(*flags, help=meaning, rich_help_panel="Asking a server", **details)
+
+
+def recommend(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="RUN ITEM...",
+            help="A folder that `tfrec fit` wrote, and the history so far, oldest first. "
+            "With --server, give only the items.",
+        ),
+    ] = None,
+    k: Annotated[
+        int | None,
+        typer.Option("--k", "-k", min=1, help="The length of the list.", show_default="20"),
+    ] = None,
+    tail_boost: Annotated[
+        float | None, typer.Option(help="Added to the log-probability of tail items. Try 1.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="ITEM", help="Never show this. May be repeated.")
+    ] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="ITEM", help="Show only these. May be repeated.")
+    ] = None,
+    exclude_seen: ExcludeSeen = None,
+    as_json: AsJson = False,
+    server: Annotated[
+        str | None,
+        _server_option("Ask over gRPC. The defaults are then the export's.", metavar="HOST:PORT"),
+    ] = None,
+    name: Annotated[str | None, _server_option("The model's name.", show_default="tfrec")] = None,
+    version: Annotated[
+        int | None, _server_option("Its version.", min=0, max=2**62, show_default="the newest")
+    ] = None,
+    label: Annotated[str | None, _server_option("Or its version's label.")] = None,
+    timeout: Annotated[float | None, _server_option("In seconds.", show_default="10")] = None,
+    tls: Annotated[bool, _server_option("Use TLS.", "--tls")] = False,
+    ca_file: Annotated[
+        Path | None, _server_option("Use TLS, and trust the authority in this PEM file.")
+    ] = None,
+) -> None:
+    """Show the best items for one session or user."""
+    options = _given(
+        k=k, tail_boost=tail_boost, exclude=exclude, allow=allow, exclude_seen=exclude_seen
+    )
+    connection = _given(
+        name=name, version=version, label=label, timeout=timeout, tls=ca_file or tls or None
+    )
+    if server is not None:
+        table = _from_server(server, connection, words or [], options)
+    elif connection:
+        raise TfrecError(f"--{next(iter(connection))} is for a server. Give --server HOST:PORT.")
+    elif words:
+        table = _from_run(Path(words[0]), words[1:], options)
+    else:
+        raise TfrecError("Give a run folder and then the items, or --server HOST:PORT.")
+    if as_json:
+        print(table.drop(columns="history").to_json(orient="records", indent=2))
+    else:
+        display.show_recommendations(table)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _from_run(run: Path, history: list[str], options: dict[str, Any]) -> "pd.DataFrame":
+    model = load_run(run).model
+    table = model.recommend([history], **options)
+    known = set(model.vocabulary.ids)
+    named = (*history, *options.get("exclude", []), *options.get("allow", []))
+    if unknown := [item for item in named if item not in known]:
+        typer.echo(f"The model does not know these, so they are skipped: {unknown}", err=True)
+    if known.isdisjoint(history):
+        typer.echo(_NO_KNOWN_ITEM, err=True)
+    return table
+
+
+def _from_server(
+    server: str, connection: dict[str, Any], history: list[str], options: dict[str, Any]
+) -> "pd.DataFrame":
+    from tfrec_export import Client
+
+    if history and _is_run(history[0]):  # --server was added to a command that had worked.
+        history = history[1:]
+    with Client(server, **connection) as client:
+        table = client.recommend([history], **options)
+    if unknown := table.attrs["unknown"]:
+        typer.echo(f"The model does not know {unknown} of the items, and skips them.", err=True)
+    if unknown == sum(map(bool, history)):
+        typer.echo(_NO_KNOWN_ITEM, err=True)
+    return table
+
+
+def _is_run(word: str) -> bool:
+    return os.path.isfile(Path(word, "metrics.json"))  # noqa: PTH113  (Path raises on a long id.)
