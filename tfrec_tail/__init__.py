@@ -1,15 +1,20 @@
 """Recommenders for anonymous sessions. Importing this lets Keras load their saved models."""
 
-from tfrec_core.popularity import Popularity
-from tfrec_tail.config import PAPER, PROPORTION, WITHOUT_PREFERENCE
+from importlib.util import find_spec
+
 from tfrec_tail.layers.attention import AttentionPooling
+from tfrec_tail.layers.encoder import TailNetEncoder
 from tfrec_tail.layers.preference import PreferenceMechanism
 from tfrec_tail.layers.rectification import Rectification
 from tfrec_tail.layers.repeats import RepeatEncoder, RepeatPointer
 from tfrec_tail.layers.session_gru import SessionGRU
 from tfrec_tail.layers.tail_encoder import TailEncoder
 from tfrec_tail.losses import SummedCrossEntropy
-from tfrec_tail.tailnet import TailNet, TailNetEncoder
+
+if find_spec("tensorflow"):  # The models need it. The parts above run on any Keras back end.
+    from tfrec_core.popularity import Popularity
+    from tfrec_tail.config import PAPER, PROPORTION, WITHOUT_PREFERENCE
+    from tfrec_tail.tailnet import TailNet
 
 __all__ = [
     "PAPER",
