@@ -1,5 +1,5 @@
 # RUN=$PWD/runs/shop docker compose -f export/compose.yaml up
-# Add BATCHING=1 to batch requests together.
+# Setting BATCHING, to any value, batches requests together.
 services:
   tfrec:
     image: tensorflow/serving:${TF_SERVING_VERSION:-latest}

@@ -75,14 +75,16 @@ def test_export_adds_a_version_that_answers_alike(tfrec, fitted):
     assert first.tolist() == second.tolist()
 
 
-def test_export_sets_the_defaults(tfrec, fitted, tmp_path):
+def test_export_sets_the_defaults_and_says_what_they_replace(tfrec, fitted, tmp_path):
+    run = shutil.copytree(fitted / "run", tmp_path / "run", ignore=shutil.ignore_patterns("2"))
     (tmp_path / "stock.txt").write_text("i1\ni2\ni3\ni4\ngone\n")
-    options = ["--out", tmp_path, "--exclude-seen", "--allow", tmp_path / "stock.txt", "--k", 5]
+    options = ["--out", run, "--exclude-seen", "--allow", tmp_path / "stock.txt", "--k", 5]
     out = tfrec("export", fitted / "run", *options).out
-    assert "lists 5 from 4 of the 60 items" in out
+    assert re.search(r"lists of 5, .* 4 items allowed\n.*version 1:\n.* all items allowed", out)
     assert "does not know 1 of the allowed ids, such as ['gone']" in out
-    [items] = Runtime(tmp_path / "1").predict("serving_default", [["i1"]])["items"]
+    [items] = Runtime(run / "saved_model/2").predict("serving_default", [["i1"]])["items"]
     assert sorted(items) == [b"", b"", b"i2", b"i3", b"i4"]
+    assert "is one version" in tfrec("serve", run / "saved_model/2").code
 
 
 def test_the_first_run_for_users_shows_the_kl_term(tfrec, tmp_path):
@@ -160,6 +162,7 @@ def test_ids_are_shown_as_text(tfrec, tmp_path):
         ("recommend", "Give a run folder"),
         ("recommend . i1 --label stable", "Give --server"),
         ("recommend i1 --server http://localhost:8501", "is a URL"),
+        ("export . --item-column sku", "Give --allow FILE too"),
         ("serve .", "has no SavedModel versions"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 
 import duckdb
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,8 +15,10 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 from helpers import ROOT, random_model, vocabulary_of
 from tfrec_core import Popularity, TfrecError, Vocabulary
 from tfrec_core.id_files import read_ids
-from tfrec_export import Runtime, export_saved_model, make_example
+from tfrec_export import Runtime, export_saved_model, make_example, signatures
+from tfrec_export.signatures import Signatures
 from tfrec_export.wire import DEFAULT_NAME, reply_table
+from tfrec_tail.session_model import SessionModel
 
 STOCK = ["i1", "i2", "i5", "i9", "i20", "i21"]
 
@@ -71,21 +74,48 @@ def test_useless_defaults_are_refused(model, options, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("fault", [lambda scores: scores + 0.1, lambda scores: scores[:, ::-1]])
-def test_an_export_that_answers_differently_never_appears(fault, tmp_path):
-    class Drifting(Popularity):
-        is_drifted = False
+@pytest.mark.parametrize(
+    ("output", "fault"),
+    [
+        ("scores", lambda scores: scores + 0.1),
+        ("items", lambda items: items + "x"),
+        ("is_tail", tf.logical_not),
+        ("count", tf.zeros_like),
+        ("unknown", tf.zeros_like),
+    ],
+)
+def test_an_export_that_answers_differently_never_appears(output, fault, tmp_path, monkeypatch):
+    def reply(*arguments, right=Signatures._reply):
+        outputs = right(*arguments)
+        return outputs | {output: fault(outputs[output])}
 
-        def call(self, history):
-            scores = super().call(history)["scores"]
-            return {"scores": fault(scores) if self.is_drifted else scores}
-
-    model = Drifting(vocabulary_of())
-    model.recommend([["i1"]])
-    model.is_drifted = True
+    monkeypatch.setattr(Signatures, "_reply", reply)
     with pytest.raises(TfrecError, match="does not answer as the Keras model"):
-        export_saved_model(model, tmp_path)
+        export_saved_model(Popularity(vocabulary_of()), tmp_path, k=1)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_export_that_could_list_withdrawn_stock_never_appears(tmp_path, monkeypatch):
+    monkeypatch.setattr(signatures, "replace", lambda ranker, allowed: ranker)
+    with pytest.raises(TfrecError, match="does not answer as the Keras model"):
+        export_saved_model(Popularity(vocabulary_of()), tmp_path, k=2, allow=["i0", "i1", "i2"])
+
+
+def test_an_encoder_needs_only_its_three_inputs(tmp_path):
+    class Echo(keras.layers.Layer):
+        def call(self, embedded, items, starts):
+            return embedded, embedded
+
+        def compute_output_shape(self, embedded_shape):
+            return embedded_shape, embedded_shape
+
+    class LastClick(SessionModel):
+        def make_encoder(self):
+            return Echo()
+
+    model = LastClick(vocabulary_of(), repeat_pointer=False, preference=False)
+    reply = Runtime(export_saved_model(model, tmp_path)).predict("serving_default", [["i1", "i7"]])
+    assert items_of(reply)[0] == "i7"
 
 
 def test_broken_weights_are_not_exported(tmp_path):

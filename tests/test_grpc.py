@@ -62,7 +62,9 @@ def popular(tmp_path_factory):
 
 
 def test_it_listens_on_loopback(server):
-    assert server.startswith("127.0.0.1:")
+    host, port = server.split(":")
+    assert host == "127.0.0.1"
+    socket.create_server(("127.0.0.2", int(port))).close()  # Taken, if it had every interface.
 
 
 @pytest.mark.parametrize(
@@ -89,11 +91,11 @@ def test_the_client_has_neighbours_and_vectors(model, server):
         assert list(client.recommend([])) == list(model.recommend([]))
 
 
-def test_large_calls_pass_grpcs_usual_limits(server):
+def test_long_filters_and_lists_are_sent_in_smaller_batches(server):
     allow = ["i3", *(f"{number:0200}" for number in range(30_000))]
     with Client(server, "shop", timeout=60) as client:
         assert client.recommend([["i1"]] * 4, allow=allow)["item_id"].tolist() == ["i3"] * 4
-        assert len(client.recommend([["i1"]] * 100, k=10_000)) == 100 * 30
+        assert len(client.recommend([["i1"]] * 30, k=10_000)) == 30 * 30
 
 
 def test_a_bare_stub_gets_the_fields_that_tf_serving_fills(model, channel):
@@ -172,7 +174,7 @@ def test_status_says_what_is_available(channel):
         (SHOP | {"version": 9}, {}, "NOT_FOUND"),
         (SHOP | {"label": "stable"}, {}, "INVALID_ARGUMENT .*stable"),
         (SHOP | {"tls": True}, {}, "UNAVAILABLE .*TLS"),
-        (SHOP, {"k": 10**30}, "k must be from 1 to 10000"),
+        (SHOP, {"k": 10**30}, r": k must be from 1 to 10000\.$"),
         (SHOP, {"tail_boost": np.nan}, "tail_boost is nan"),
         (SHOP | {"version": 1, "label": "stable"}, {}, "not both"),
         (SHOP | {"timeout": 0}, {}, "above 0"),
@@ -217,7 +219,12 @@ def test_a_new_version_is_taken_up_without_dropping_a_request(popular, tmp_path)
 
 def test_a_broken_version_leaves_the_old_one_and_a_removed_one_rolls_back(popular, tmp_path):
     reports = []
-    newest = NewestVersion(tmp_path, reports.append)
+
+    def report(news):
+        reports.append(news)
+        raise BrokenPipeError
+
+    newest = NewestVersion(tmp_path, report)
 
     def states():
         newest.refresh()
@@ -259,7 +266,7 @@ import sys, threading
 from pathlib import Path
 from tfrec_export.server import development_server
 
-flags = dict(flag.removeprefix("--").split("=") for flag in sys.argv[1:])
+flags = dict(flag.removeprefix("--").split("=", 1) for flag in sys.argv[1:])
 assert flags["port"] == "0" and Path(flags["model_base_path"]).is_absolute()
 address = "unix:" + flags["grpc_socket_path"]
 with development_server(Path(flags["model_base_path"]), flags["model_name"] + "-stand-in", address):

@@ -181,6 +181,8 @@ def test_last_only_is_the_last_prefix(name):
         keras.tree.flatten(randomize(layer)(*arrays, last_only=only))[-1] for only in (False, True)
     )
     assert_allclose(last, every[:, -1:], **CLOSE)
+    inputs = [keras.Input(batch_shape=x.shape, dtype=x.dtype.name) for x in arrays]
+    assert keras.tree.flatten(layer(*inputs, last_only=True))[-1].shape == last.shape
     with pytest.raises(ValueError, match="takes no mask"):
         layer(keras.layers.Masking()(STATES), *arrays[1:], last_only=True)
 

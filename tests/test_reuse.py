@@ -55,7 +55,7 @@ def test_an_encoder_stays_frozen_through_training_saving_and_export(name, tmp_pa
     own.save(tmp_path / "own.keras")
     own = keras.saving.load_model(tmp_path / "own.keras")
     own.compile("adam", "mse")
-    own.fit(PADDED, np.ones(3), epochs=2, verbose=0)
+    assert list(own.fit(PADDED, np.ones(3), epochs=2, verbose=0).history) == ["loss"]
     assert_allclose(own.layers[1](PADDED), model.embed(HISTORIES), atol=1e-5)
     assert model.trainable_weights
 
@@ -79,6 +79,8 @@ def test_an_encoder_skips_what_a_mask_hides():
     encoder = HistoryEncoder(random_model("dae"))
     masked = encoder(PADDED, mask=PADDED != "i9")
     assert_allclose(masked, encoder(encoder.pad([["i1"], ["i4"], []])), atol=1e-6)
+    ragged = tf.ragged.constant([["i1"], ["i4"], []])
+    assert_allclose(encoder(ragged), masked, atol=1e-6)
     with pytest.raises(TfrecError, match="no vectors"):
         HistoryEncoder(random_model("ease"))
 
@@ -118,8 +120,9 @@ def test_a_saved_index_lists_what_the_network_does(tmp_path):
 
     model = random_model("vae")
     index = brute_force_index(model, k=5)
-    index(PADDED)
+    index(PADDED[:, :1])
     tf.saved_model.save(index, str(tmp_path))
+    assert tf.saved_model.load(tmp_path)(PADDED)[1].shape == (3, 5)
     served = Runtime(tmp_path).predict("serving_default", PADDED.numpy())["output_2"]
     expected = model.parts()["variational_part"].recommend(HISTORIES, 5, exclude_seen=False)
     assert [item.decode() for item in served.ravel()] == expected["item_id"].tolist()

@@ -186,6 +186,11 @@ def test_a_batch_too_large_for_memory_is_refused(served):
             served.runtime.predict(signature, batch)
 
 
+def test_a_reply_too_large_for_memory_is_refused(served):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="rows times the largest k"):
+        served.ask({"items": [], "k": 10_000}, *[{"items": []}] * 1000)
+
+
 def blank_batches(served, rows):
     for name in served.runtime.signatures:
         is_matrix = name in ("serving_default", "embed")
@@ -194,7 +199,7 @@ def blank_batches(served, rows):
 
 @given(items=st.lists(st.sampled_from([*IDS, "", "new"]), min_size=1, max_size=4))
 def test_similar_items_are_the_nearest_by_cosine(served, items):
-    if not served.model.item_tables():
+    if not served.model.has_vectors:
         with pytest.raises(TfrecError, match="has no 'similar_items'"):
             served.runtime.predict("similar_items", items)
         return
@@ -215,7 +220,7 @@ def test_similar_items_are_the_nearest_by_cosine(served, items):
 @given(history=ID_LISTS)
 def test_embed_ranks_unseen_items_as_the_network_does(served, history):
     model = served.model
-    if not model.item_tables():
+    if not model.has_vectors:
         assert "embed" not in served.runtime.signatures
         with pytest.raises(TfrecError, match="has no vectors"):
             model.embed([history])

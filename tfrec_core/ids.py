@@ -1,6 +1,6 @@
 """Item ids as Python callers give them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,12 @@ def padded(histories: Sequence[Sequence[str]]) -> Array:
     for row, history in zip(matrix, histories, strict=True):
         row[: len(history)] = np.array([item.encode() for item in history], object)
     return matrix
+
+
+def padded_batches(histories: Sequence[Sequence[str]], size: int) -> Iterator[Array]:
+    """`padded`, `size` rows at a time. No histories give one blank row, to learn a shape from."""
+    for start in range(0, max(len(histories), 1), size):
+        yield padded(histories[start : start + size] or [[]])
 
 
 def one_filter_each(name: str, ids: Iterable[Any] | None, histories: int) -> list[list[str]]:

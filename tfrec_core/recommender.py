@@ -14,11 +14,10 @@ from tfrec_core.callbacks import AveragedWeights
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_for
-from tfrec_core.ids import history_texts, id_texts
+from tfrec_core.ids import history_texts, id_texts, padded_batches
 from tfrec_core.lookup import Lookup
 from tfrec_core.ranking import Ranker
 from tfrec_core.recommending import recommend
-from tfrec_core.requests import REQUEST_SPEC, IdLists
 from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
 from tfrec_core.tables import name_sources
@@ -35,8 +34,8 @@ class Recommender(keras.Model):
     A subclass builds its weights in `__init__` and writes `call`, which maps item indices
     `[batch, length]` (oldest first, `PADDING` on the left) to `{"scores": [batch, items]}`, as
     log-probabilities. One that learns by gradients also writes `dataset`, `batch_loss`,
-    `default_optimizer`, `item_tables` and the two kinds of vectors. One whose weights are solved
-    for writes `solve`.
+    `default_optimizer` and `item_tables`. One whose weights are solved for writes `solve`. One that
+    `has_vectors` writes `query_vectors` and `candidate_vectors`.
 
     Args:
         vocabulary: the catalogue.
@@ -44,6 +43,7 @@ class Recommender(keras.Model):
     """
 
     config_class: ClassVar[type[Config]] = Config
+    has_vectors: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -193,9 +193,9 @@ class Recommender(keras.Model):
     def embed(self, histories: Iterable[Iterable[Any]]) -> Array:
         """`[histories, width]`: a vector for each list of ids, or zeros if it has no known id."""
         require_vectors(self)
-        lists, size = history_texts(histories), self.ranker.batch_size
-        batches = (lists[start : start + size] for start in range(0, max(len(lists), 1), size))
-        return np.concatenate([self._embed(IdLists.from_lists(b), len(b)) for b in batches])
+        lists = history_texts(histories)
+        vectors = map(self._embed, padded_batches(lists, self.ranker.batch_size))
+        return np.concatenate(list(vectors))[: len(lists)]
 
     def item_vectors(self) -> pd.DataFrame:
         """A row for each item id, whose product with a vector from `embed` is the item's logit."""
@@ -220,7 +220,7 @@ class Recommender(keras.Model):
 
     @cached_property
     def _embed(self) -> Any:
-        signature = [REQUEST_SPEC.history, tf.TensorSpec([], tf.int32)]
+        signature = [tf.TensorSpec([None, None], tf.string)]
         return tf.function(partial(embed, self), input_signature=signature, autograph=False)
 
     def with_vocabulary(self, vocabulary: Vocabulary, **changes: Any) -> Self:

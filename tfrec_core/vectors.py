@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 
 def require_vectors(model: "Recommender") -> None:
     """Refuse a model that has none."""
-    if not model.item_tables():
+    if not getattr(model, "has_vectors", False):
         raise TfrecError(
-            f"{type(model).__name__} has no vectors. Use a neural model, such as TailNet or VAE."
+            f"This {type(model).__name__} has no vectors. Give a neural model, such as a TailNet."
         )
 
 
-def embed(model: "Recommender", history: IdLists, batch: Tensor) -> Tensor:
-    """`[batch, width]`: each history's query, or zeros for one without a known id."""
-    known = model.lookup.known(history)
-    counts = row_counts(known.rows, batch)
+def embed(model: "Recommender", items: Tensor) -> Tensor:
+    """`[batch, width]`: the query of each row of ids, or zeros for one without a known id."""
+    known = model.lookup.known(IdLists.from_matrix(items))
+    counts = row_counts(known.rows, tf.shape(items)[0])
     vectors = model.query_vectors(known.last(counts, model.max_length))
     return ops.where(counts[:, None] > 0, vectors, 0.0)
 
@@ -62,6 +62,8 @@ class HistoryEncoder(keras.layers.Layer):
         super().__init__(**kwargs)
         require_vectors(model)
         self.model = model.encoder_copy()
+        for layer in self.model._flatten_layers():
+            layer._metrics.clear()  # Keras would add them, all zeros, to your model's logs.
         self.table = self.model.lookup.table  # Here, Keras finds it for an export.
         self.width = self.model.candidate_vectors().shape[1]
         self.trainable = trainable
@@ -74,9 +76,13 @@ class HistoryEncoder(keras.layers.Layer):
         return tf.constant(padded(history_texts(histories)), tf.string)
 
     def call(self, items: Tensor, mask: Tensor | None = None) -> Tensor:
+        if isinstance(items, tf.RaggedTensor):
+            items = items.to_tensor("")
+        if len(items.shape) != 2:
+            raise TfrecError("Give a batch of histories, as HistoryEncoder.pad makes from lists.")
         if mask is not None:
             items = tf.where(mask, items, "")
-        return embed(self.model, IdLists.from_matrix(items), tf.shape(items)[0])
+        return embed(self.model, items)
 
     def compute_output_spec(self, items: Tensor, mask: Tensor | None = None) -> keras.KerasTensor:
         return keras.KerasTensor(self.compute_output_shape(items.shape), self.compute_dtype)

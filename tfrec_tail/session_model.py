@@ -1,5 +1,6 @@
 """What the neural session models share: everything but the encoder."""
 
+import inspect
 import math
 import random
 from functools import partial
@@ -17,7 +18,7 @@ from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail.config import SessionConfig
-from tfrec_tail.layers.base import visibility
+from tfrec_tail.layers.base import ends, visibility
 from tfrec_tail.layers.preference import PreferenceMechanism
 from tfrec_tail.layers.rectification import Rectification
 from tfrec_tail.layers.repeats import RepeatPointer
@@ -35,6 +36,7 @@ class SessionModel(Recommender):
 
     config_class = SessionConfig
     config: SessionConfig
+    has_vectors = True
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
@@ -62,7 +64,10 @@ class SessionModel(Recommender):
         self.built = True
 
     def make_encoder(self) -> keras.Layer:
-        """A layer that is called as `TailNetEncoder` is, for the states and each prefix's query."""
+        """A layer from `(embedded, items, starts)` to the states and the query of each prefix.
+
+        It serves more quickly if it takes `last_only`, as `TailNetEncoder` does.
+        """
         raise NotImplementedError
 
     def _add_embeddings(self) -> keras.Variable:
@@ -153,9 +158,10 @@ class SessionModel(Recommender):
     ) -> Prefixes:
         """Every prefix of each row, or only its longest."""
         embedded = ops.take(self.embeddings, items, axis=0)
-        states, query = self.encoder(
-            embedded, items, starts, training=training, last_only=last_only
-        )
+        can_skip = "last_only" in inspect.signature(self.encoder.call).parameters
+        shortcut = {"last_only": last_only} if can_skip else {}
+        states, query = self.encoder(embedded, items, starts, training=training, **shortcut)
+        query = query if can_skip else ends(query, last_only)
         factors = pointer = None
         if self.preference is not None:
             is_tail = items >= self.vocabulary.head_size

@@ -29,6 +29,7 @@ class Autoencoder(HistoryModel):
 
     config_class: ClassVar[type[AutoencoderConfig]] = AutoencoderConfig
     config: AutoencoderConfig
+    has_vectors = True
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)

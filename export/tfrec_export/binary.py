@@ -29,6 +29,7 @@ def run_model_server(
             f"--model_base_path={base.resolve()}",
             f"--port={port if is_direct else 0}",
             f"--grpc_socket_path={socket}",
+            "--grpc_channel_arguments=grpc.so_reuseport=0",  # Else two servers could share a port.
         ]
         with subprocess.Popen(command) as process:
             try:

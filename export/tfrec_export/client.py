@@ -1,7 +1,9 @@
 """Asking TF Serving, or `tfrec serve`, over gRPC."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +15,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
-from tfrec_core.ids import history_texts, id_texts, one_filter_each, padded
+from tfrec_core.ids import history_texts, id_texts, one_filter_each, padded_batches
 from tfrec_core.requests import check_options
 from tfrec_core.tables import name_sources
 from tfrec_export.wire import (
@@ -24,8 +26,9 @@ from tfrec_export.wire import (
     reply_table,
 )
 
-MAX_REQUEST_BYTES = 2**24
-"""A batch is sent early at this size, which long filters can reach."""
+BYTES_PER_REQUEST = 2**24
+PLACES_PER_REQUEST = 2**18
+"""Long filters and long lists make a batch smaller, so that it stays within the deadline."""
 
 _ADVICE = {
     grpc.StatusCode.UNAVAILABLE: "Check the address and the TLS option, and that it is up.",
@@ -53,7 +56,7 @@ class Client:
         server: `HOST:PORT`.
         name: the model's name on that server.
         version, label: which version answers. By default, the newest.
-        timeout: the deadline of each request, in seconds.
+        timeout: the deadline of each request, in seconds, or None.
         tls: `True` to trust the usual authorities, the path of your own authority's PEM file, or
             `grpc.ssl_channel_credentials(...)` to show a certificate too.
         batch_size: the most histories in one request. A call may have any number.
@@ -66,20 +69,20 @@ class Client:
         *,
         version: int | None = None,
         label: str | None = None,
-        timeout: float = 10.0,
+        timeout: float | None = 10.0,
         tls: bool | str | os.PathLike[str] | grpc.ChannelCredentials = False,
         batch_size: int = 256,
     ) -> None:
         if version is not None and label is not None:
             raise TfrecError("Give a version or a label, and not both.")
-        if not (0 < timeout < 1e6 and batch_size >= 1):
+        if not ((timeout is None or 0 < timeout < 1e6) and batch_size >= 1):
             raise TfrecError("Give a timeout in seconds, above 0, and a batch size of 1 or more.")
         if "://" in server and server.startswith("http"):
             raise TfrecError(f"{server} is a URL. Give HOST:PORT, with the gRPC port, often 8500.")
         self._server, self._timeout, self._batch_size = server, timeout, batch_size
         self._spec = ModelSpec(name=name, version_label=label)
         if version is not None:
-            self._spec.version.value = version
+            self._spec.version.value = int(version)
         self._channel = _open_channel(server, tls)
         self._stub = PredictionServiceStub(self._channel)
 
@@ -100,24 +103,29 @@ class Client:
         lists = history_texts(histories)
         excluded = one_filter_each("exclude", exclude, len(lists))
         allowed = one_filter_each("allow", allow, len(lists))
-        examples = (
-            make_example(items, k, tail_boost, never, only or None, exclude_seen)
-            for items, never, only in zip(lists, excluded, allowed, strict=True)
-        )
-        return _table(self._predict("recommend", batch) for batch in self._batches(examples))
+
+        def examples() -> Iterator[bytes]:
+            # Two examples end to end are read as one, so shared options are encoded once.
+            for (never, only), rows in groupby(
+                range(len(lists)), lambda n: (excluded[n], allowed[n])
+            ):
+                options = make_example([], k, tail_boost, never, only or None, exclude_seen)
+                yield from (make_example(lists[row]) + options for row in rows)
+
+        size = min(self._batch_size, max(PLACES_PER_REQUEST // (k or 1), 1))
+        return _table(self._predict("recommend", batch) for batch in _batches(examples(), size))
 
     def similar_items(self, items: Iterable[Any]) -> pd.DataFrame:
         """As `Recommender.similar_items`, with the export's `k` and `allow`."""
         sources = id_texts(items)
-        batches = self._batches(source.encode() for source in sources)
+        batches = _batches(map(str.encode, sources), self._batch_size)
         table = _table(self._predict("similar_items", batch) for batch in batches)
         return name_sources(table, sources)
 
     def embed(self, histories: Iterable[Iterable[Any]]) -> Array:
         """As `Recommender.embed`."""
-        lists, size = history_texts(histories), self._batch_size
-        batches = (lists[start : start + size] for start in range(0, max(len(lists), 1), size))
-        replies = [self._predict("embed", padded(batch or [[]])) for batch in batches]
+        lists = history_texts(histories)
+        replies = [self._predict("embed", each) for each in padded_batches(lists, self._batch_size)]
         if len({version for _, version in replies}) > 1:
             raise ServerError(
                 "The server took up a new version during this call, and two versions' vectors do "
@@ -136,25 +144,14 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    def _batches(self, rows: Iterable[bytes]) -> Iterator[Array]:
-        batch: list[bytes] = []
-        size = 0
-        for row in rows:
-            batch.append(row)
-            size += len(row)
-            if len(batch) == self._batch_size or size >= MAX_REQUEST_BYTES:
-                yield np.array(batch, object)
-                batch, size = [], 0
-        if batch:
-            yield np.array(batch, object)
-
     def _predict(self, signature: str, batch: Array) -> Reply:
         request = predict_request(signature, batch)
         request.model_spec.MergeFrom(self._spec)
         try:
             response = self._stub.Predict(request, self._timeout)
         except grpc.RpcError as error:
-            code, cause = error.code(), (error.details() or "").strip().rstrip(".")
+            code, cause = error.code(), (error.details() or "").strip()
+            cause = re.sub(r"(?s)assertion failed: \[(.*?)\].*", r"\1", cause).rstrip(".")
             message = f"{code.name} from {self._server}: {cause}. {_ADVICE.get(code, '')}"
             raise ServerError(message.strip(), code) from None
         outputs = {name: read_tensor(tensor) for name, tensor in response.outputs.items()}
@@ -164,12 +161,28 @@ class Client:
 def _open_channel(
     server: str, tls: bool | str | os.PathLike[str] | grpc.ChannelCredentials
 ) -> grpc.Channel:
-    options = [("grpc.max_receive_message_length", -1)]  # Long lists pass gRPC's usual 4 MB.
-    if tls is False:
+    options = [
+        ("grpc.max_receive_message_length", -1),  # Long lists pass gRPC's usual 4 MB.
+        ("grpc.max_reconnect_backoff_ms", 1000),  # Else it may ignore a restart for two minutes.
+    ]
+    if tls is False or tls is None:
         return grpc.insecure_channel(server, options)
     if not isinstance(tls, grpc.ChannelCredentials):
         tls = grpc.ssl_channel_credentials(None if tls is True else Path(tls).read_bytes())
     return grpc.secure_channel(server, tls, options)
+
+
+def _batches(rows: Iterable[bytes], size: int) -> Iterator[Array]:
+    batch: list[bytes] = []
+    weight = 0
+    for row in rows:
+        batch.append(row)
+        weight += len(row)
+        if len(batch) == size or weight >= BYTES_PER_REQUEST:
+            yield np.array(batch, object)
+            batch, weight = [], 0
+    if batch:
+        yield np.array(batch, object)
 
 
 def _table(replies: Iterable[Reply]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfrec_core.arrays import PADDING, Array
+from tfrec_core.arrays import PADDING
 from tfrec_core.errors import TfrecError
 from tfrec_core.ids import id_texts
 from tfrec_core.recommender import Recommender
@@ -18,12 +18,12 @@ MAX_K = 10_000
 
 @dataclass(frozen=True)
 class Defaults:
-    """The options of `Recommender.recommend`, with `allowed` as bool `[items]`."""
+    """The options of `Recommender.recommend`, with only the known ids in `allow`."""
 
     k: int
     tail_boost: float
     exclude_seen: bool
-    allowed: Array | None
+    allow: list[str] | None
 
     @classmethod
     def checked(
@@ -49,11 +49,11 @@ def max_k(model: Recommender) -> int:
     return max(MAX_K, len(model.vocabulary))
 
 
-def _allowed(model: Recommender, ids: list[str]) -> Array:
+def _allowed(model: Recommender, ids: list[str]) -> list[str]:
     indices = model.vocabulary.indices(ids)
     if np.all(indices == PADDING):
         raise TfrecError(
             f"The model knows none of the {len(ids):,} allowed ids, so every list would be empty. "
             f"They start {ids[:2]}, and the model's look like {model.vocabulary.ids[:2].tolist()}."
         )
-    return np.isin(np.arange(len(model.vocabulary)), indices)
+    return list(model.vocabulary.ids[np.unique(indices[indices != PADDING])])

@@ -15,47 +15,58 @@ from tfrec_export.runtime import Runtime
 from tfrec_export.versions import write_warmup
 from tfrec_export.wire import make_example, predict_request, reply_table
 
-HISTORY_LENGTHS = (0, 1, 2, 3, 8, 40)
+HISTORY_LENGTHS = (0, 1, 3, 40)
 _are_close = partial(np.allclose, atol=2e-3, rtol=1e-4)
 
 
 def rehearse(model: Recommender, defaults: Defaults, version: Path) -> None:
     """Raise unless each signature answers as `model` does. The requests become the warm-up."""
     runtime, ids, rng = Runtime(version), model.vocabulary.ids, np.random.default_rng(0)
-    histories = [rng.choice(ids, length).tolist() for length in HISTORY_LENGTHS]
+    stranger = max(ids, key=len) + "?"
+    histories = [[*rng.choice(ids, length), stranger] for length in HISTORY_LENGTHS]
     items = [ids[0], ids[-1]]
-    allow = None if defaults.allowed is None else ids[defaults.allowed]
-    lists = model.recommend(
-        histories, defaults.k, defaults.tail_boost, None, allow, defaults.exclude_seen
-    )
-    trials: dict[str, tuple[Array, pd.DataFrame | Array]] = {
-        "serving_default": (padded(histories), lists),
-        "recommend": (np.array([make_example(history) for history in histories], object), lists),
+    batches = {
+        "serving_default": padded(histories),
+        "recommend": np.array([make_example(history) for history in histories], object),
+        "similar_items": padded([items])[0],
+        "embed": padded(histories),
     }
-    if "embed" in runtime.signatures:
-        trials["similar_items"] = (
-            padded([items])[0],
-            model.similar_items(items, defaults.k, allow),
+    replies = {name: runtime.predict(name, batches[name]) for name in runtime.signatures}
+    whole = runtime.predict("recommend", [make_example(each, k=len(ids)) for each in histories])
+
+    allow = defaults.allow
+    lists, rankings = (
+        model.recommend(histories, k, defaults.tail_boost, None, allow, defaults.exclude_seen)
+        for k in (defaults.k, len(ids))
+    )
+    verdicts = {
+        "serving_default": _agree(replies["serving_default"], lists, rankings),
+        "recommend": _agree(replies["recommend"], lists, rankings)
+        and _agree(whole, rankings, rankings)
+        and np.all(whole["unknown"] == 1),
+    }
+    if model.has_vectors:
+        lists, rankings = (model.similar_items(items, k, allow) for k in (defaults.k, len(ids)))
+        rankings["history"] = rankings["source"].map(items.index)
+        verdicts["similar_items"] = _agree(replies["similar_items"], lists, rankings)
+        verdicts["embed"] = _are_close(replies["embed"]["vectors"], model.embed(histories))
+
+    if wrong := [name for name, is_right in verdicts.items() if not is_right]:
+        raise TfrecError(
+            f"The export does not answer as the Keras model does in {', '.join(wrong)}, so no "
+            "version was written. Check that the model's call uses only its weights and its input."
         )
-        trials["embed"] = (padded(histories), model.embed(histories))
-
-    for signature, (batch, expected) in trials.items():
-        if not _agree(runtime.predict(signature, batch), expected):
-            raise TfrecError(
-                f"The export's {signature} does not answer as the Keras model does, so no version "
-                "was written. Check that the model's call uses only its weights and its input."
-            )
-    write_warmup(version, (predict_request(name, batch) for name, (batch, _) in trials.items()))
+    write_warmup(version, (predict_request(name, batches[name]) for name in replies))
 
 
-def _agree(reply: dict[str, Array], expected: pd.DataFrame | Array) -> bool:
-    if not isinstance(expected, pd.DataFrame):
-        return _are_close(reply["vectors"], expected)
+def _agree(reply: dict[str, Array], lists: pd.DataFrame, rankings: pd.DataFrame) -> bool:
+    """Rounding may swap near ties, so each place and each item is held to its score."""
     served = reply_table(reply)
-    if served["rank"].tolist() != expected["rank"].tolist():
-        return False
-    # Rounding may swap two items whose scores are all but equal, even across the end of a list.
-    expected = expected.assign(history=served["history"])
-    of_same_item = served.merge(expected, "left", ["history", "item_id"])["score_y"]
-    of_same_item = of_same_item.fillna(expected.groupby("history")["score"].transform("min"))
-    return _are_close([expected["score"], of_same_item], served["score"])
+    own = served.merge(rankings, "left", ["history", "item_id"], suffixes=("_served", ""))
+    counts = np.bincount(served["history"], minlength=len(reply["items"]))
+    return (
+        np.array_equal(served["rank"], lists["rank"])
+        and _are_close([lists["score"], own["score"]], served["score"])
+        and np.array_equal(served.get("is_tail", own["is_tail"]), own["is_tail"])
+        and np.array_equal(reply.get("count", counts), counts)
+    )

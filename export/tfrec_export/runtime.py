@@ -11,6 +11,7 @@ from tensorflow.python.util import deprecation
 
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
+from tfrec_export.versions import list_versions
 
 _ON_THE_CALLERS_THREAD = (
     -1
@@ -21,6 +22,8 @@ class Runtime:
     """One SavedModel version. `tf.saved_model.load` would hide faults that TF Serving meets."""
 
     def __init__(self, version: str | os.PathLike[str]) -> None:
+        if versions := list_versions(version):
+            raise TfrecError(f"{version} holds versions. Give one: {versions[max(versions)]}")
         config = tf.compat.v1.ConfigProto(
             device_count={"GPU": 0}, inter_op_parallelism_threads=_ON_THE_CALLERS_THREAD
         )
@@ -37,7 +40,7 @@ class Runtime:
         self._calls: dict[str, Callable[[Array], dict[str, Array]]] = {}
 
     def predict(self, signature: str, batch: Sequence[Any] | Array) -> dict[str, Array]:
-        """The outputs of `signature` for its one input."""
+        """The outputs of `signature` for its one input, which is text or bytes."""
         if signature not in self._calls:
             self._calls[signature] = self._prepare(signature)
         return self._calls[signature](np.asarray(batch, object))
@@ -55,7 +58,7 @@ class Runtime:
 
         def call(batch: Array) -> dict[str, Array]:
             if batch.ndim != rank:
-                shape = "[batch, length]" if rank == 2 else "[batch]"
+                shape = '[batch, length], padded with ""' if rank == 2 else "[batch]"
                 raise TfrecError(f"{input_name} must be {shape}, and not {list(batch.shape)}.")
             try:
                 return dict(zip(outputs, run(batch), strict=True))

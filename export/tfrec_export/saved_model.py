@@ -17,7 +17,7 @@ from tfrec_core.recommender import Recommender
 from tfrec_export.defaults import Defaults
 from tfrec_export.rehearsal import rehearse
 from tfrec_export.signatures import Reply, Signatures
-from tfrec_export.versions import list_versions
+from tfrec_export.versions import list_versions, write_defaults
 
 MAX_CONSTANT_SIZE = 2**15
 """Weights up to this size go in the graph itself, where a request reads them for nothing."""
@@ -46,6 +46,7 @@ def export_saved_model(
     version = Path(base, str(max(list_versions(base), default=0) + 1))
     with new_folder(version) as folder:
         _write(model, defaults, folder)
+        write_defaults(folder, vars(defaults))
         rehearse(model, defaults, folder)
     return version
 

@@ -30,6 +30,7 @@ from tfrec_export.wire import read_tensor, write_tensor
 
 THREADS = 4
 POLL_SECONDS = 1.0
+_NODE_NAMES = re.compile(r"\s*(\[\[)?\{\{.*?\}\}(\]\])?\s*")
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # Else a second server on the port would share its requests.
     ("grpc.max_receive_message_length", 2**28),
@@ -99,9 +100,7 @@ class _Services(
             context.abort(StatusCode.INVALID_ARGUMENT, str(error))
         except tf.errors.OpError as error:
             code = next(code for code in StatusCode if code.value[0] == error.error_code)
-            context.abort(
-                code, re.sub(r"\s*(\[\[)?\{\{.*?\}\}(\]\])?\s*", "", error.message)[:1000]
-            )
+            context.abort(code, _NODE_NAMES.sub("", error.message)[:1000])
         for key in request.output_filter or outputs:
             if key not in outputs or key in response.outputs:
                 context.abort(StatusCode.INVALID_ARGUMENT, f"Filter once each by {list(outputs)}.")
@@ -145,7 +144,9 @@ class _Services(
         if spec.HasField("version_label"):
             message = f"The label {spec.version_label!r} is unknown. Labels need TF Serving."
             context.abort(StatusCode.INVALID_ARGUMENT, message)
-        if spec.name != self._name or not _asks_for(spec, loaded.number):
+        if spec.name != self._name:
+            context.abort(StatusCode.NOT_FOUND, f"This server's model is named {self._name!r}.")
+        if not _asks_for(spec, loaded.number):
             message = f"This server has only version {loaded.number} of {self._name!r}."
             context.abort(StatusCode.NOT_FOUND, message)
         answer.name, answer.version.value = self._name, loaded.number

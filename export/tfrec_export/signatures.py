@@ -16,6 +16,8 @@ from tfrec_export.defaults import Defaults, max_k
 
 MAX_SCORES = 2**28
 """A request holds a score for each row and item. Past this it could exhaust a server's memory."""
+MAX_PLACES = 2**22
+"""The same for a reply, whose every row is padded to the largest `k`."""
 ROWS_ALWAYS_ALLOWED = 256
 
 Reply = dict[str, Tensor]
@@ -30,6 +32,11 @@ class Signatures:
         self._defaults = defaults
         self._max_k = max_k(model)
         self._max_rows = max(MAX_SCORES // self._max_k, ROWS_ALWAYS_ALLOWED)
+        self._max_places = max(MAX_PLACES, ROWS_ALWAYS_ALLOWED * defaults.k, 4 * self._max_k)
+        self._allowed = None
+        if defaults.allow is not None:
+            indices = model.vocabulary.indices(defaults.allow)
+            self._allowed = np.isin(np.arange(len(model.vocabulary)), indices)
         # Shifted by one, so that PADDING reads as "".
         self._ids = tf.constant(np.append(np.array([""], object), model.vocabulary.ids))
 
@@ -43,7 +50,7 @@ class Signatures:
             (self.similar_items, tf.TensorSpec([None], tf.string, name="items")),
             (self.embed, _HISTORIES),
         ]
-        return of_every_model + (of_vectors if self._model.item_tables() else [])
+        return of_every_model + (of_vectors if self._model.has_vectors else [])
 
     def serving_default(self, items: Tensor) -> Reply:
         """Histories as a string matrix, with the default options."""
@@ -91,8 +98,7 @@ class Signatures:
 
     def embed(self, items: Tensor) -> Reply:
         """A vector for each history of a string matrix."""
-        history = IdLists.from_matrix(self._bounded(items))
-        return {"vectors": embed(self._model, history, tf.shape(items)[0])}
+        return {"vectors": embed(self._model, self._bounded(items))}
 
     def _uniform(self, ranker: Ranker, items: Tensor, boost: float, exclude_seen: bool) -> Reply:
         items, k = self._bounded(items), self._defaults.k
@@ -104,7 +110,11 @@ class Signatures:
         }
 
     def _reply(self, ranker: Ranker, request: Request, width: Tensor) -> Reply:
-        ranking = replace(ranker, allowed=self._defaults.allowed).rank(request)
+        places = tf.size(request.k, tf.int64) * tf.cast(width, tf.int64)
+        message = f"The rows times the largest k must be at most {self._max_places}. Send fewer."
+        with tf.control_dependencies([_require(places <= self._max_places, message)]):
+            request, width = request._replace(k=tf.identity(request.k)), tf.identity(width)
+        ranking = replace(ranker, allowed=self._allowed).rank(request)
         padding = [[0, 0], [0, width - tf.shape(ranking.indices)[1]]]
         numbers = tf.pad(ranking.indices + 1, padding)
         return {

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender
-from tfrec_core.vectors import HistoryEncoder
+from tfrec_core.vectors import HistoryEncoder, embed
 
 # It needs tf.keras to be Keras 2. `import keras`, which tfrec uses, stays Keras 3.
 os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
@@ -23,9 +23,11 @@ except ImportError as error:
         "in a clone, and set TF_USE_LEGACY_KERAS=1 before Python starts."
     ) from error
 
+_HISTORIES = tf.TensorSpec([None, None], tf.string)
+
 
 class QueryEncoder(tf.Module):
-    """`model.embed` as a TFRS query model: string `[batch, length]` to `[batch, width]`."""
+    """`model.embed` as a frozen TFRS query model: string `[batch, length]` to `[batch, width]`."""
 
     def __init__(self, model: Recommender) -> None:
         super().__init__()
@@ -33,8 +35,8 @@ class QueryEncoder(tf.Module):
         # Keras 2 saves what a module tracks, and cannot save a Keras 3 layer.
         self._tracked = [encoder.table, *(w.value for w in encoder.weights)]
         self._encode = tf.function(
-            partial(encoder),
-            input_signature=[tf.TensorSpec([None, None], tf.string)],
+            partial(embed, encoder.model),
+            input_signature=[_HISTORIES],
             autograph=False,
         )
 
@@ -52,4 +54,7 @@ def candidates(model: Recommender, batch_size: int = 4096) -> tf.data.Dataset:
 def brute_force_index(model: Recommender, k: int = 20) -> Any:
     """A `BruteForce` index, which maps padded histories of raw ids to `(scores, ids)`."""
     index = tfrs.layers.factorized_top_k.BruteForce(QueryEncoder(model), k)
-    return index.index_from_dataset(candidates(model))
+    index.index_from_dataset(candidates(model))
+    # Keras 2 saves a model for the shape of its first call, so make that one any length.
+    tf.function(index, autograph=False).get_concrete_function(_HISTORIES)
+    return index

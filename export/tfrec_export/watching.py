@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,13 +55,17 @@ class NewestVersion:
             failure = {"error_code": "UNKNOWN", "error_message": str(error)}
             if self.loaded is None or self.loaded.number != number:
                 self._set_status(number, state="END", status=failure)
-            self._report(f"Version {number} cannot be loaded: {str(error)[:300]}")
+            self._tell(f"Version {number} cannot be loaded: {str(error)[:300]}")
             return
         old, self.loaded = self.loaded, Loaded(number, runtime)
         if old is not None:
             self._set_status(old.number, state="END", status={})
         self._set_status(number, state="AVAILABLE", status={})
-        self._report(f"Loaded version {number}.")
+        self._tell(f"Loaded version {number}.")
+
+    def _tell(self, news: str) -> None:
+        with suppress(OSError, SystemExit):  # A closed output must not end the watch.
+            self._report(news)
 
     def _set_status(self, number: int, **fields: object) -> None:
         self.statuses = self.statuses | {number: ModelVersionStatus(version=number, **fields)}

@@ -104,6 +104,11 @@ class TailNetEncoder(SessionLayer):
         query = ends(embedded, last_only) + pooled[..., self.units :]
         return states, ops.normalize(query + products(pooled, self.correction))
 
+    def compute_output_spec(self, *args: Any, last_only: bool = False, **kwargs: Any) -> Any:
+        states, query = super().compute_output_spec(*args, **kwargs)
+        rows, length, width = query.shape
+        return states, keras.KerasTensor((rows, 1 if last_only else length, width), query.dtype)
+
     def compute_output_shape(self, embedded_shape: Shape) -> tuple[Shape, Shape]:
         query_shape = embedded_shape if self.tied else (*embedded_shape[:-1], 2 * self.units)
         return self.gru.compute_output_shape(embedded_shape), query_shape

@@ -1,20 +1,23 @@
 """`tfrec export`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tfrec_cli.display import say
 from tfrec_cli.models import load_run
 from tfrec_cli.options import ExcludeSeen, ItemColumn, ListLength, RunFolder, TailBoost
+from tfrec_core.errors import TfrecError
 
 
 def export(
     run: RunFolder,
     out: Annotated[
         Path | None,
-        typer.Option(help="TF Serving's model base path.", show_default="RUN/saved_model"),
+        typer.Option(
+            help="TF Serving's model base path, or another run.", show_default="RUN/saved_model"
+        ),
     ] = None,
     k: ListLength = 20,
     tail_boost: TailBoost = 0.0,
@@ -33,24 +36,33 @@ def export(
     """Write a run's model as the next SavedModel version, with these defaults for its requests."""
     from tfrec_core.id_files import read_ids
 
+    if item_column and not allow:
+        raise TfrecError("--item-column names a column of --allow's file. Give --allow FILE too.")
     allowed = None if allow is None else read_ids(allow, item_column)
 
     from tfrec_export import export_saved_model
+    from tfrec_export.versions import base_path, list_versions, read_defaults
 
-    model = load_run(run).model
-    if exclude_seen is None:
-        exclude_seen = model.exclude_seen_by_default
-    base = out or run / "saved_model"
+    model, base = load_run(run).model, base_path(out or run)
+    older = list_versions(base)
     version = export_saved_model(
         model, base, k=k, tail_boost=tail_boost, exclude_seen=exclude_seen, allow=allowed
     )
 
+    defaults = read_defaults(version)
+    say(f"Exported {version}, with these defaults:")
+    say(f"  {_summary(defaults)}")
+    if older and (previous := read_defaults(older[max(older)])) and previous != defaults:
+        say(f"They replace those of version {max(older)}:")
+        say(f"  {_summary(previous)}")
     known = set(model.vocabulary.ids)
-    shown = "all" if allowed is None else f"{len(known.intersection(allowed)):,} of the"
-    say(f"Exported {version}")
-    say(
-        f"By default it lists {k:,} from {shown} {len(known):,} items, with a tail boost of "
-        f"{tail_boost:g}, and {'leaves out' if exclude_seen else 'may list'} a history's own."
-    )
     if unknown := [item for item in allowed or [] if item not in known]:
         say(f"The model does not know {len(unknown):,} of the allowed ids, such as {unknown[:3]}.")
+
+
+def _summary(defaults: dict[str, Any]) -> str:
+    allowed = "all" if defaults["allow"] is None else f"{len(defaults['allow']):,}"
+    return (
+        f"lists of {defaults['k']:,}, a tail boost of {defaults['tail_boost']:g}, seen items "
+        f"{'left out' if defaults['exclude_seen'] else 'included'}, and {allowed} items allowed"
+    )

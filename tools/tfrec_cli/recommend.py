@@ -75,6 +75,8 @@ def recommend(
         table = _from_run(Path(words[0]), words[1:], options)
     else:
         raise TfrecError("Give a run folder and then the items, or --server HOST:PORT.")
+    if table.empty:
+        typer.echo("No item passes the filters. Each --allow takes one id, not a file.", err=True)
     if as_json:
         print(table.drop(columns="history").to_json(orient="records", indent=2))
     else:
@@ -103,6 +105,7 @@ def _from_server(
     from tfrec_export import Client
 
     if history and _is_run(history[0]):  # --server was added to a command that had worked.
+        typer.echo("The server answers, so the run folder is not used.", err=True)
         history = history[1:]
     with Client(server, **connection) as client:
         table = client.recommend([history], **options)

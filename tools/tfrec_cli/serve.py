@@ -36,9 +36,11 @@ def serve(
     """Serve a run's newest version over gRPC, with TF Serving if it is on the PATH."""
     from tfrec_export.binary import run_model_server
     from tfrec_export.server import development_server
-    from tfrec_export.versions import list_versions
+    from tfrec_export.versions import base_path, list_versions
 
-    base = run / "saved_model" if (run / "saved_model").is_dir() else run
+    base = base_path(run)
+    if (base / "saved_model.pb").exists():
+        raise TfrecError(f"{run} is one version. Give the folder above it; its newest is served.")
     if not list_versions(base):
         raise TfrecError(
             f"{run} has no SavedModel versions. Give the folder that `tfrec fit` wrote, or the "
