@@ -5,10 +5,12 @@ to `FOLDER/peer.json`.
 """
 
 import json
+import statistics
 import sys
 import time
 from pathlib import Path
 
+import torch
 from recbole.config import Config
 from recbole.data import create_dataset, get_dataloader
 from recbole.model.sequential_recommender import NARM
@@ -50,9 +52,19 @@ def main(folder: Path, epochs: int) -> None:
 
     start = time.perf_counter()
     scores = trainer.evaluate(test_loader, load_best_model=False)
+    evaluation_seconds = time.perf_counter() - start
+
+    request_seconds = []
+    with torch.no_grad():
+        for row in range(min(2000, len(test))):
+            request = test[row : row + 1]
+            start = time.perf_counter()
+            trainer.model.full_sort_predict(request).topk(20)
+            request_seconds.append(time.perf_counter() - start)
     figures = {
+        "request_ms": 1000 * statistics.median(request_seconds),
         "epoch_seconds": epoch_seconds,
-        "evaluation_seconds": time.perf_counter() - start,
+        "evaluation_seconds": evaluation_seconds,
         **{name: float(value) for name, value in scores.items()},
     }
     (folder / "peer.json").write_text(json.dumps(figures))

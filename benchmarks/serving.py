@@ -43,6 +43,7 @@ def main() -> None:
     parser.add_argument("log", type=Path)
     parser.add_argument("--seconds", type=float, default=60, help="how long the load lasts")
     parser.add_argument("--swaps", type=int, default=1, help="the new versions in that time")
+    parser.add_argument("--bare-stubs", action="store_true", help="load it without Client")
     options = parser.parse_args()
 
     prepare_tensorflow()
@@ -85,21 +86,45 @@ def serving(base: Path) -> Iterator[tuple[str, int]]:
             process.terminate()
 
 
+def examples(batch: Histories) -> Any:
+    from tfrec_export import make_example
+
+    return np.array([make_example(history) for history in batch], object)
+
+
+def request(batch: Histories) -> Any:
+    from tfrec_export.wire import DEFAULT_NAME, predict_request
+
+    message = predict_request("recommend", examples(batch))
+    message.model_spec.name = DEFAULT_NAME
+    return message
+
+
+def connect(address: str, is_bare: bool) -> Callable[[list[str]], tuple[int, Any]]:
+    """A client of its own, as a function from a history to the version and the scores."""
+    from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
+
+    from tfrec_export import Client
+
+    client, stub = Client(address), PredictionServiceStub(grpc.insecure_channel(address))
+
+    def with_stub(history: list[str]) -> tuple[int, Any]:
+        reply = stub.Predict(request([history]), 10)
+        return reply.model_spec.version.value, reply.outputs["scores"].float_val[:]
+
+    def with_client(history: list[str]) -> tuple[int, Any]:
+        table = client.recommend([history])
+        return table.attrs["versions"][0], table["score"].to_numpy()
+
+    return with_stub if is_bare else with_client
+
+
 def time_interfaces(model: Any, version: Path, address: str, histories: Histories) -> None:
     """The interfaces take turns, so that a slow spell of the machine falls on all of them."""
     import tensorflow as tf
     from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-    from tfrec_export import Client, Runtime, make_example
-    from tfrec_export.wire import DEFAULT_NAME, predict_request
-
-    def examples(batch: Histories) -> Any:
-        return np.array([make_example(history) for history in batch], object)
-
-    def request(batch: Histories) -> Any:
-        message = predict_request("recommend", examples(batch))
-        message.model_spec.name = DEFAULT_NAME
-        return message
+    from tfrec_export import Client, Runtime
 
     runtime, loaded = Runtime(version), tf.saved_model.load(str(version))
     stub = PredictionServiceStub(grpc.insecure_channel(address))
@@ -135,7 +160,7 @@ def apply_load(
     options: argparse.Namespace,
 ) -> None:
     """Each client asks again as soon as it is answered. Every reply is checked."""
-    from tfrec_export import Client, ServerError
+    from tfrec_export import ServerError
 
     expected = [
         model.recommend(histories, tail_boost=boost)["score"].to_numpy().reshape(len(histories), -1)
@@ -145,19 +170,17 @@ def apply_load(
     end = time.monotonic() + duration
 
     def ask(first: int) -> list[tuple[float, int, bool]]:
-        replies = []
-        with Client(address) as client:
-            for row in itertools.cycle(range(first, len(histories), CLIENTS)):
-                if (start := time.monotonic()) > end:
-                    break
-                try:
-                    table = client.recommend([histories[row]])
-                except ServerError:
-                    replies.append((time.monotonic() - start, 0, True))
-                    continue
-                elapsed, [version] = time.monotonic() - start, table.attrs["versions"]
-                errors = table["score"].to_numpy() - expected[(version - 1) % 2][row]
-                replies.append((elapsed, version, np.abs(errors).max() < 1e-3))
+        replies, call = [], connect(address, options.bare_stubs)
+        for row in itertools.cycle(range(first, len(histories), CLIENTS)):
+            if (start := time.monotonic()) > end:
+                break
+            try:
+                version, scores = call(histories[row])
+            except (ServerError, grpc.RpcError):
+                replies.append((time.monotonic() - start, 0, True))
+                continue
+            elapsed, errors = time.monotonic() - start, scores - expected[(version - 1) % 2][row]
+            replies.append((elapsed, version, np.abs(errors).max() < 1e-3))
         return replies
 
     with ThreadPoolExecutor(CLIENTS) as pool:

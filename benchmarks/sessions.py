@@ -54,11 +54,11 @@ def main() -> None:
         ("median epoch, s", "epoch"),
         ("fastest epoch, s", "fastest"),
         ("evaluation, s", "evaluation_seconds"),
+        ("one request, ms", "request_ms"),
         ("peak memory, GB", "gigabytes"),
     ]:
         print(f"{label:28}{narm[key]:10.2f}{ours[key]:10.2f}{narm[key] / ours[key]:8.1f}×")
     print(f"\nThe whole fit command: {ours['seconds']:.0f} s, {len(ours['epoch_seconds'])} epochs")
-    print(f"One request in the C++ runtime: {ours['request_ms']:.2f} ms (median)")
     for name in ("recall@20", "mrr@20"):
         print(
             f"{name}: {ours['served'][name]:.2%} from the SavedModel, {ours['test'][name]:.2%} in "
