@@ -242,15 +242,17 @@ def test_a_broken_version_leaves_the_old_one_and_a_removed_one_rolls_back(popula
     assert len(reports) == 4
 
 
-def test_tls_trusts_only_the_given_authority(popular, tmp_path):
+def test_tls_trusts_only_the_given_authority(popular, tmp_path, tfrec):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     own = authority.issue_cert("127.0.0.1")
     pair = own.private_key_pem.bytes(), own.cert_chain_pems[0].bytes()
     credentials = grpc.ssl_server_credentials([pair])
-    with development_server(popular[0].parent, "tfrec", "127.0.0.1:0", print, credentials) as port:
+    with development_server(popular[0].parent, "tfrec", "127.0.0.1:0", str, credentials) as port:
         address = f"127.0.0.1:{port}"
         assert len(Client(address, tls=tmp_path / "ca.pem").recommend([[]])) == 2
+        options = ["--ca-file", tmp_path / "ca.pem", "--version", 2, "--timeout", 5, "--json"]
+        assert len(json.loads(tfrec("recommend", "--server", address, *options).out)) == 2
         for tls in (True, False):
             with pytest.raises(ServerError, match="UNAVAILABLE"):
                 Client(address, tls=tls).recommend([[]])

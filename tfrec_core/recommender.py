@@ -18,6 +18,7 @@ from tfrec_core.ids import history_texts, id_texts, padded_batches
 from tfrec_core.lookup import Lookup
 from tfrec_core.ranking import Ranker
 from tfrec_core.recommending import recommend
+from tfrec_core.requests import HISTORIES_SPEC
 from tfrec_core.sessions import Sessions
 from tfrec_core.sources import Source
 from tfrec_core.tables import name_sources
@@ -194,7 +195,7 @@ class Recommender(keras.Model):
         """`[histories, width]`: a vector for each list of ids, or zeros if it has no known id."""
         require_vectors(self)
         lists = history_texts(histories)
-        vectors = map(self._embed, padded_batches(lists, self.ranker.batch_size))
+        vectors = map(self.compiled_embed, padded_batches(lists, self.ranker.batch_size))
         return np.concatenate(list(vectors))[: len(lists)]
 
     def item_vectors(self) -> pd.DataFrame:
@@ -219,9 +220,12 @@ class Recommender(keras.Model):
         return Ranker(partial(cosines, self.item_tables()[0]), self.lookup, 1, falls_back=False)
 
     @cached_property
-    def _embed(self) -> Any:
-        signature = [tf.TensorSpec([None, None], tf.string)]
-        return tf.function(partial(embed, self), input_signature=signature, autograph=False)
+    def compiled_embed(self) -> Callable[[Tensor], Tensor]:
+        """`embed` for a padded string matrix, traced once for every shape."""
+        function: Callable[[Tensor], Tensor] = tf.function(
+            partial(embed, self), input_signature=[HISTORIES_SPEC], autograph=False
+        )
+        return function
 
     def with_vocabulary(self, vocabulary: Vocabulary, **changes: Any) -> Self:
         """A copy for another catalogue. Items in both keep their vectors; new ones start afresh."""

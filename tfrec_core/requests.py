@@ -56,6 +56,7 @@ class Request(NamedTuple):
         )
 
 
+HISTORIES_SPEC = tf.TensorSpec([None, None], tf.string, name="items")
 _ID_LISTS_SPEC = IdLists(tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.string))
 REQUEST_SPEC = Request(
     history=_ID_LISTS_SPEC,

@@ -84,9 +84,6 @@ class HistoryEncoder(keras.layers.Layer):
             items = tf.where(mask, items, "")
         return embed(self.model, items)
 
-    def compute_output_spec(self, items: Tensor, mask: Tensor | None = None) -> keras.KerasTensor:
-        return keras.KerasTensor(self.compute_output_shape(items.shape), self.compute_dtype)
-
     def compute_output_shape(self, items_shape: Shape) -> Shape:
         return (items_shape[0], self.width)
 

@@ -13,9 +13,8 @@ from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
 from tfrec_export.versions import list_versions
 
-_ON_THE_CALLERS_THREAD = (
-    -1
-)  # Handing a request's many small ops to a pool costs more than it saves.
+_ON_THE_CALLERS_THREAD = -1
+"""Handing a request's many small ops to a pool costs more than it saves."""
 
 
 class Runtime:

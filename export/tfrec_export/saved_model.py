@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfrec_core.arrays import Tensor
+from tfrec_core.arrays import Array, Tensor
 from tfrec_core.atomic import new_folder
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender
@@ -55,19 +55,18 @@ def _write(model: Recommender, defaults: Defaults, folder: Path) -> None:
     # tf.saved_model.save would write a Keras 3 model that loads in Python but not in C++.
     archive = keras.export.ExportArchive()
     archive.track(model.lookup.table)
+    small = [(w, w.numpy()) for w in model.weights if math.prod(w.shape) <= MAX_CONSTANT_SIZE]
     for signature, spec in Signatures(model, defaults).endpoints():
-        archive.add_endpoint(signature.__name__, _with_constants(signature, model), [spec])
+        archive.add_endpoint(signature.__name__, _with_constants(signature, small), [spec])
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     archive.write_out(str(folder), options, verbose=False)
 
 
 def _with_constants(
-    signature: Callable[[Tensor], Reply], model: Recommender
+    signature: Callable[[Tensor], Reply], values: list[tuple[keras.Variable, Array]]
 ) -> Callable[[Tensor], Reply]:
-    small = [(w, w.numpy()) for w in model.weights if math.prod(w.shape) <= MAX_CONSTANT_SIZE]
-
     def traced(batch: Tensor) -> Reply:
-        with keras.StatelessScope(small):
+        with keras.StatelessScope(values):
             return signature(batch)
 
     return traced

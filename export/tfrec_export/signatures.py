@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfrec_core.arrays import Tensor
 from tfrec_core.ranking import Ranker
 from tfrec_core.recommender import Recommender
-from tfrec_core.requests import MAX_BOOST, IdLists, Request
+from tfrec_core.requests import HISTORIES_SPEC, MAX_BOOST, IdLists, Request
 from tfrec_core.selection import FILTERED, list_lengths
 from tfrec_core.vectors import embed
 from tfrec_export.defaults import Defaults, max_k
@@ -21,7 +21,6 @@ MAX_PLACES = 2**22
 ROWS_ALWAYS_ALLOWED = 256
 
 Reply = dict[str, Tensor]
-_HISTORIES = tf.TensorSpec([None, None], tf.string, name="items")
 
 
 class Signatures:
@@ -32,6 +31,7 @@ class Signatures:
         self._defaults = defaults
         self._max_k = max_k(model)
         self._max_rows = max(MAX_SCORES // self._max_k, ROWS_ALWAYS_ALLOWED)
+        # The export's own check ranks the whole catalogue for four histories.
         self._max_places = max(MAX_PLACES, ROWS_ALWAYS_ALLOWED * defaults.k, 4 * self._max_k)
         self._allowed = None
         if defaults.allow is not None:
@@ -43,12 +43,12 @@ class Signatures:
     def endpoints(self) -> list[tuple[Callable[[Tensor], Reply], tf.TensorSpec]]:
         """Each signature that the model has, with its one input."""
         of_every_model = [
-            (self.serving_default, _HISTORIES),
+            (self.serving_default, HISTORIES_SPEC),
             (self.recommend, tf.TensorSpec([None], tf.string, name="examples")),
         ]
         of_vectors = [
             (self.similar_items, tf.TensorSpec([None], tf.string, name="items")),
-            (self.embed, _HISTORIES),
+            (self.embed, HISTORIES_SPEC),
         ]
         return of_every_model + (of_vectors if self._model.has_vectors else [])
 

@@ -4,14 +4,14 @@
 """
 
 import os
-from functools import partial
 from typing import Any
 
 import tensorflow as tf
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender
-from tfrec_core.vectors import HistoryEncoder, embed
+from tfrec_core.requests import HISTORIES_SPEC
+from tfrec_core.vectors import HistoryEncoder
 
 # It needs tf.keras to be Keras 2. `import keras`, which tfrec uses, stays Keras 3.
 os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
@@ -23,8 +23,6 @@ except ImportError as error:
         "in a clone, and set TF_USE_LEGACY_KERAS=1 before Python starts."
     ) from error
 
-_HISTORIES = tf.TensorSpec([None, None], tf.string)
-
 
 class QueryEncoder(tf.Module):
     """`model.embed` as a frozen TFRS query model: string `[batch, length]` to `[batch, width]`."""
@@ -34,11 +32,7 @@ class QueryEncoder(tf.Module):
         encoder = HistoryEncoder(model)
         # Keras 2 saves what a module tracks, and cannot save a Keras 3 layer.
         self._tracked = [encoder.table, *(w.value for w in encoder.weights)]
-        self._encode = tf.function(
-            partial(embed, encoder.model),
-            input_signature=[_HISTORIES],
-            autograph=False,
-        )
+        self._encode = encoder.model.compiled_embed
 
     def __call__(self, items: Any) -> tf.Tensor:
         return self._encode(items)
@@ -56,5 +50,5 @@ def brute_force_index(model: Recommender, k: int = 20) -> Any:
     index = tfrs.layers.factorized_top_k.BruteForce(QueryEncoder(model), k)
     index.index_from_dataset(candidates(model))
     # Keras 2 saves a model for the shape of its first call, so make that one any length.
-    tf.function(index, autograph=False).get_concrete_function(_HISTORIES)
+    tf.function(index, autograph=False).get_concrete_function(HISTORIES_SPEC)
     return index
