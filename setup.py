@@ -9,7 +9,7 @@ TFRS = ["tensorflow-recommenders>=0.7.7", "tf-keras>=2.22"]  # An older one down
 
 setup(
     name="tfrec-tail",
-    version="0.3.0",
+    version="0.4.0",
     description="Long-tail recommenders in Keras 3, from a log to TF Serving",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -27,11 +27,13 @@ setup(
     entry_points={"console_scripts": ["tfrec = tfrec_cli.main:main"]},
     install_requires=[
         "duckdb>=2.0",
+        "filelock>=3.13",
         "grpcio>=1.70",
         "keras>=3.16",
         "numpy>=2.0,<2.5",  # TensorFlow 2.22 fails to import with NumPy 2.6
         "pandas>=2.2",
         "pydantic>=2.7",
+        "python-calamine>=0.5",
         "rich>=14",
         "scipy>=1.17",
         "tensorflow>=2.22",
@@ -47,6 +49,7 @@ setup(
             "hypothesis",
             "import-linter",
             "mypy",
+            "openpyxl",
             "pandas-stubs",
             "pytest",
             "pytest-xdist",

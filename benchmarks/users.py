@@ -74,10 +74,11 @@ def train_until(ndcg: float, split: Split) -> pd.DataFrame:
     """Each epoch's time and NDCG@100, without the item path, until one is as good as `ndcg`."""
     import keras
 
-    from tfrec_core import Histories, read_interactions
+    from tfrec_core import Histories
+    from tfrec_core.reading import read_log
     from tfrec_vae import VAE
 
-    log = Histories.from_table(read_interactions(split.train))
+    log = Histories.of(read_log(split.train, "users"))
     keras.utils.set_random_seed(0)
     epochs: list[Figures] = []
     start = time.perf_counter()

@@ -4,8 +4,8 @@ import re
 import tensorflow as tf
 
 from helpers import ROOT
-from tfrec_core.columns import USUAL_NAMES
 from tfrec_core.config import Config
+from tfrec_core.reading.columns import USUAL_NAMES
 from tfrec_export import make_example
 from tfrec_export.server import development_server
 from tfrec_tail import PAPER

@@ -14,7 +14,7 @@ from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 from helpers import ROOT, random_model, vocabulary_of
 from tfrec_core import Popularity, TfrecError, Vocabulary
-from tfrec_core.id_files import read_ids
+from tfrec_core.reading.items import read_ids
 from tfrec_export import Runtime, export_saved_model, make_example, signatures
 from tfrec_export.signatures import Signatures
 from tfrec_export.wire import DEFAULT_NAME, reply_table

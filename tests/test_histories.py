@@ -10,6 +10,7 @@ from helpers import clubs_log, random_model
 from tfrec_core import Histories, TfrecError, evaluate, read_interactions
 from tfrec_core.examples import HiddenItems
 from tfrec_core.ranking import Ranker
+from tfrec_core.reading import read_log
 from tfrec_core.splitting import split
 from tfrec_vae import read_item_features
 
@@ -17,7 +18,7 @@ RATINGS = [(1, 10, 5, 978300760), (1, 20, 3, 978300761), (2, 20, 4, 978300762)]
 
 
 def histories_of(log, **options):
-    return Histories.from_table(read_interactions(log, task="users"), **options)
+    return Histories.of(read_log(log, "users"), **options)
 
 
 def lists_of(histories):
@@ -87,9 +88,10 @@ def test_whole_users_are_held_out_and_short_ones_are_learned_from():
 
     parts = [users(training), users(validation.examples.sessions), users(test.examples.sessions)]
     assert [len(part) for part in parts] == [70, 5, 5]
-    assert set.union(*parts) == users(test.log) == set(log["user_id"])
-    assert users(validation.log) == parts[0] | parts[1]
-    assert users(validation.log.take(np.flatnonzero(validation.is_new))) == parts[1]
+    assert set.union(*parts) == users(test.so_far()[0]) == set(log["user_id"])
+    so_far, is_new = validation.so_far()
+    assert users(so_far) == parts[0] | parts[1]
+    assert users(so_far.take(np.flatnonzero(is_new))) == parts[1]
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,8 @@ from scipy import sparse
 from helpers import USER_MODELS, clubs_log, random_model, ring_log
 from reference import sigmoid, softmax
 from tfrec_cli.models import MODELS
-from tfrec_core import Histories, TfrecError, evaluate, read_interactions, train
+from tfrec_core import Histories, TfrecError, evaluate, train
+from tfrec_core.reading import read_log
 from tfrec_core.training import catch_up
 from tfrec_tail import TailNet
 from tfrec_vae import (
@@ -151,7 +152,7 @@ def test_dropout_hides_an_item_from_the_encoder_but_not_from_the_loss():
 @pytest.mark.parametrize("best", [25, 200, 1600])
 def test_an_open_setting_takes_the_value_that_validates_best(best):
     model, fixed = EASE.for_log(clubs_log()), EASE.for_log(clubs_log(), l2=best)
-    log = Histories.from_table(read_interactions(clubs_log()))
+    log = Histories.of(read_log(clubs_log(), "users"))
     model.solve(log, lambda tried: -abs(float(tried.removeprefix("l2=")) - best))
     fixed.solve(log)
     assert model.config.l2 == best
@@ -162,7 +163,7 @@ def test_catching_up_teaches_the_network_a_club_that_only_new_users_have():
     old = clubs_log(clubs=7)
     new = clubs_log(users=240, seed=1).query("item_id.str.fullmatch('i7.')", engine="python")
     model = VAE.for_log(old, dim=16, links=0, learning_rate=0.3)
-    log = Histories.from_table(read_interactions(pd.concat([old, new])))
+    log = Histories.of(read_log(pd.concat([old, new]), "users"))
     model = catch_up(model, log, np.arange(len(log)) >= 240, QUIET)
     shown = model.recommend([["i71", "i72", "i73", "i74", "i75"]], k=5)["item_id"]
     assert set(shown) == {"i70", "i76", "i77", "i78", "i79"}

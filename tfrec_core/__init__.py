@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tfrec_core.protocol import train
     from tfrec_core.reading import read_interactions
     from tfrec_core.recommender import Recommender
+    from tfrec_core.retraining import retrain
     from tfrec_core.runs import Run
     from tfrec_core.sessions import Sessions
     from tfrec_core.synthetic import synthetic_shop
@@ -31,6 +32,7 @@ _MODULES = {
     "Vocabulary": "vocabulary",
     "evaluate": "evaluation",
     "read_interactions": "reading",
+    "retrain": "retraining",
     "synthetic_shop": "synthetic",
     "train": "protocol",
 }
@@ -45,6 +47,7 @@ __all__ = [
     "Vocabulary",
     "evaluate",
     "read_interactions",
+    "retrain",
     "synthetic_shop",
     "train",
 ]

@@ -55,6 +55,17 @@ class AveragedWeights(keras.callbacks.SwapEMAWeights):
             self.model.set_weights(self._average)
 
 
+class FallingRate(keras.callbacks.Callback):
+    """From `rate` to zero over an epoch. Unlike a schedule, it is not compiled into the step."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self._rate = rate
+
+    def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
+        self.model.optimizer.learning_rate = self._rate * (1 - batch / self.params["steps"])
+
+
 class EpochTimer(keras.callbacks.Callback):
     """Logs each epoch's `seconds`. List it first, so that validation is not counted."""
 

@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tfrec_core.errors import TfrecError
+from tfrec_core.histories import MIN_RATING
+from tfrec_core.vocabulary import HEAD_SHARE
 
 Task = Literal["sessions", "users"]
-MIN_RATING = 4.0
 
 
 class Config(BaseModel):
@@ -16,7 +17,7 @@ class Config(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    head_share: float = Field(0.2, gt=0, lt=1)
+    head_share: float = Field(HEAD_SHARE, gt=0, lt=1)
     """The share of the items, most clicked first, that form the head."""
 
     task: Task = "sessions"

@@ -7,10 +7,11 @@ import numpy as np
 from tfrec_core.examples import Examples
 from tfrec_core.histories import read_for
 from tfrec_core.metrics import ListMetrics
+from tfrec_core.popularity import Popularity
+from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.requests import IdLists, Request, check_options
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 
 REPORTED = ("recall", "mrr", "coverage", "tail_coverage", "tail", "tail_recall", "new_recall")
 
@@ -30,6 +31,12 @@ def evaluate(
     if not isinstance(log, Examples):
         log = Examples.of_log(read_for(model.config, log), model.vocabulary.ids)
     return measure(model, log, [*(f"{name}@{k}" for name in REPORTED), *log.deeper], tail_boost)
+
+
+def compare(model: Recommender, examples: Examples) -> dict[str, dict[str, float]]:
+    """The metrics of the `model`, of its parts, and of `popularity`."""
+    models = {"model": model, **model.parts(), "popularity": Popularity(model.vocabulary)}
+    return {name: evaluate(each, examples) for name, each in models.items()}
 
 
 def measure(

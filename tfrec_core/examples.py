@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from tfrec_core.arrays import PADDING, Array
+from tfrec_core.arrays import PADDING, Array, is_first
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import MIN_POSITIVES, Histories
 from tfrec_core.sessions import Sessions
@@ -15,6 +15,15 @@ from tfrec_core.vocabulary import Vocabulary
 PLACES_PER_CHUNK = 2**21
 """The size of the windows of clicks that are held at once."""
 HIDDEN_SHARE = 0.2
+
+
+def require_shared_items(ids: Array, known_ids: Array) -> None:
+    """Raise if a log's ids are all strange to a model."""
+    if set(known_ids).isdisjoint(ids):
+        raise TfrecError(
+            f"The log shares no item with the model: it has ids like {ids[0]!r}, and the model "
+            f"{known_ids[0]!r}. Check its item column."
+        )
 
 
 class Batch(NamedTuple):
@@ -49,11 +58,7 @@ class Examples:
     @staticmethod
     def of_log(log: Sessions, known_ids: Array) -> "Examples":
         """Every example of a separate log, which must use the same ids as the model."""
-        if set(known_ids).isdisjoint(log.ids):
-            raise TfrecError(
-                f"The log to score shares no item with the model: it has ids like "
-                f"{log.ids[0]!r}, and the model {known_ids[0]!r}. Check its item column."
-            )
+        require_shared_items(log.ids, known_ids)
         return HiddenItems(log) if isinstance(log, Histories) else NextClicks(log)
 
     def __len__(self) -> int:
@@ -104,7 +109,7 @@ class NextClicks(Examples):
 
     def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
         sessions, clicks = self.sessions, self._indices(vocabulary)
-        is_new = ~sessions.pairs().duplicated()
+        is_new = is_first(sessions.pairs())
         known = np.append(PADDING, clicks[clicks != PADDING])
         known_before = np.append(0, np.cumsum(clicks != PADDING))
         known_before_session = np.repeat(known_before[sessions.starts], sessions.lengths)
@@ -135,6 +140,9 @@ class HiddenItems(Examples):
     """Users, each with a fifth of their positives to predict from the rest.
 
     The fifth is random, but the same each time.
+
+    Args:
+        may_hide: the only positives that can be targets. Each user needs one.
     """
 
     exclude_seen = True
@@ -143,7 +151,7 @@ class HiddenItems(Examples):
 
     sessions: Histories
 
-    def __init__(self, histories: Histories) -> None:
+    def __init__(self, histories: Histories, may_hide: Array | None = None) -> None:
         if not len(histories.testable):
             raise TfrecError(
                 f"There is nothing to predict, since no user has {MIN_POSITIVES} positives. A log "
@@ -151,18 +159,23 @@ class HiddenItems(Examples):
                 "column and --min-rating."
             )
         shortest_first = np.argsort(histories.lengths[histories.testable], kind="stable")
-        self.sessions = users = histories.take(histories.testable[shortest_first])
-        shuffled = np.lexsort((np.random.default_rng(0).random(len(users.codes)), users.session))
+        order = histories.testable[shortest_first]
+        self.sessions = users = histories.take(order)
+        self._may_hide = np.ones(len(users.codes), bool)
+        if may_hide is not None:
+            self._may_hide = may_hide[histories.places(order)]
+        chances = np.random.default_rng(0).random(len(users.codes)) + ~self._may_hide
+        shuffled = np.lexsort((chances, users.session))
         rank = np.arange(len(shuffled)) - users.starts[users.session]
         hidden = (HIDDEN_SHARE * users.lengths).astype(int)
-        self.targets = np.sort(shuffled[rank < hidden[users.session]])
+        self.targets = np.sort(shuffled[(rank < hidden[users.session]) & self._may_hide[shuffled]])
 
     def __len__(self) -> int:
         return len(self.sessions)
 
     def sample(self, size: int) -> Self:
         users = np.sort(np.random.default_rng(0).permutation(len(self))[:size])
-        return type(self)(self.sessions.take(users))
+        return type(self)(self.sessions.take(users), self._may_hide[self.sessions.places(users)])
 
     def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
         items, users = self._indices(vocabulary), self.sessions.session

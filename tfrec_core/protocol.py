@@ -2,25 +2,32 @@
 
 import statistics
 import time
+import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
+import pandas as pd
 from rich.console import Console
 
 from tfrec_core.callbacks import figures_text
+from tfrec_core.checkpoints import Checkpoint, History
+from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
-from tfrec_core.evaluation import evaluate, measure
+from tfrec_core.evaluation import compare, measure
 from tfrec_core.examples import Examples
-from tfrec_core.histories import Histories, read_for
-from tfrec_core.popularity import Popularity
+from tfrec_core.histories import read_for
+from tfrec_core.memory import Memory, shared_events
+from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 from tfrec_core.splitting import drop_rare_items, split
-from tfrec_core.training import History, catch_up, fit_until_best
+from tfrec_core.training import catch_up, fit_until_best
 
 VALIDATION_SAMPLE = 10_000
 """The examples that are scored after each epoch. The reported figures use all of them."""
@@ -35,6 +42,8 @@ def train(
     epochs: int | None = None,
     seed: int = 0,
     min_item_clicks: int = 1,
+    checkpoint: Path | None = None,
+    resume: bool = False,
     console: Console | None = None,
 ) -> Run:
     """Do what `tfrec fit` does, short of writing the run folder.
@@ -48,6 +57,8 @@ def train(
         epochs: how many to run; by default validation decides. The best one is kept.
         seed: the same seed repeats a run on the same machine.
         min_item_clicks: drop the items of `log` that have fewer clicks.
+        checkpoint: a file to save each epoch in.
+        resume: go on from that file, if it is there.
         console: where to show progress; by default, standard error.
     """
     if epochs is not None and epochs < 1:
@@ -60,22 +71,20 @@ def train(
     model_class.require_room(kept.counts()["items"], config)
     training, held_out = split(kept, 2 if test is None else 1)
     validation = held_out[0]
-    if test is None:
-        test_examples = held_out[1].examples
-    else:
-        test_log = read_for(config, test)
-        _require_unseen(test_log, as_read, console)
-        test_examples = Examples.of_log(test_log, kept.ids)
+    test_examples = examples_to_test(test, config, kept, console) or held_out[1].examples
 
     keras.utils.set_random_seed(seed)
     model = model_class.for_log(training, **settings)
-    history, best_epoch, solve_seconds = _fit(model, training, validation.examples, epochs, console)
-    validated = _figures(model, validation.examples)
-    model = catch_up(model, validation.log, validation.is_new, console)
-    tested = _figures(model, test_examples)
+    saved = Checkpoint(checkpoint, _identity(model, training, seed), resume) if checkpoint else None
+    history, best_epoch, solve_seconds = _fit(
+        model, training, validation.examples, epochs, console, saved
+    )
+    validated = compare(model, validation.examples)
+    model = catch_up(model, *validation.so_far(), console)
+    tested = compare(model, test_examples)
     unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
-        model = catch_up(model, kept, held_out[1].is_new, console)
+        model = catch_up(model, *held_out[1].so_far(), console)
 
     own_part = "newest period" if config.task == "sessions" else "held-out users"
     metrics = {
@@ -92,7 +101,7 @@ def train(
             **kept.counts(),
             "rare_item_events_dropped": len(as_read.codes) - len(kept.codes),
             "head_items": model.vocabulary.head_size,
-            "training_examples": len(training.targets if config.task == "sessions" else training),
+            "training_examples": training.counts().get("examples", len(training)),
             "validation_examples": len(validation.examples),
             "test_examples": len(test_examples),
             "test_targets_unknown": unknown_targets,
@@ -105,32 +114,52 @@ def train(
         "test": tested.pop("model"),
         **{name: {"validation": validated[name], "test": tested[name]} for name in tested},
     }
-    return Run(model, metrics)
+    return Run(model, metrics, Memory.of(kept, model.vocabulary))
 
 
-def _require_unseen(test: Sessions, log: Sessions, console: Console) -> None:
-    """Two files may number their users alike, so only shared positives prove a leak."""
-    if isinstance(test, Histories) and isinstance(log, Histories):
-        users, positives = test.overlap(log)
-        if positives > 0.5:
+def examples_to_test(
+    test: Source | Sessions | None, config: Config, log: Sessions, console: Console
+) -> Examples | None:
+    """The examples of a separate test log, if there is one, for a model that learns `log`."""
+    if test is None:
+        return None
+    test = read_for(config, test)
+    examples = Examples.of_log(test, log.ids)
+    if test.task == "users":  # Two files may number their users alike, so only positives tell.
+        codes = pd.Index(log.ids).get_indexer(pd.Index(test.ids))[test.codes]
+        alike = replace(test, codes=np.where(codes < 0, len(log.ids), codes), clock=None)
+        if (shared := shared_events(alike, replace(log, clock=None)).mean()) > 0.5:
             raise TfrecError(
-                f"{positives:.0%} of the test log's positives are in the training log too, so its "
+                f"{shared:.0%} of the test log's positives are in the training log too, so its "
                 "figures would be too good. Give --test other users, or leave it out."
             )
-        if users:
+        if users := np.isin(test.keys, log.keys).sum():
             console.print(
                 f"{users:,} user ids are in both logs. A test user is scored as a stranger, from "
                 "the test log's rows alone, so split a log by user and not by row.",
                 highlight=False,
             )
+    return examples
+
+
+def _identity(model: Recommender, log: Sessions, seed: int) -> str:
+    """What must be the same for one training to go on from another's checkpoint."""
+    ids = "\0".join(model.vocabulary.ids).encode(errors="replace")
+    sums = [zlib.crc32(each) for each in (ids, log.codes.data, log.lengths.data)]
+    return f"{type(model).__name__} {model.config.model_dump_json()} {seed} {sums}"
 
 
 def _fit(
-    model: Recommender, log: Sessions, validation: Examples, epochs: int | None, console: Console
+    model: Recommender,
+    log: Sessions,
+    validation: Examples,
+    epochs: int | None,
+    console: Console,
+    checkpoint: Checkpoint | None,
 ) -> tuple[History, int, float]:
     """Train and then solve. Return the epochs' logs, the epoch kept, and the time spent solving."""
     watched = partial(measure, model, validation.sample(VALIDATION_SAMPLE), validation.watched)
-    history, best_epoch = fit_until_best(model, log, watched, epochs, console)
+    history, best_epoch = fit_until_best(model, log, watched, epochs, console, checkpoint)
 
     def score(tried: str) -> float:
         figures = watched()
@@ -140,9 +169,3 @@ def _fit(
     start = time.perf_counter()
     model.solve(log, score)
     return history, best_epoch, time.perf_counter() - start
-
-
-def _figures(model: Recommender, examples: Examples) -> dict[str, dict[str, float]]:
-    """The metrics of the model, of its parts, and of the best sellers."""
-    models = {"model": model, **model.parts(), "popularity": Popularity(model.vocabulary)}
-    return {name: evaluate(each, examples) for name, each in models.items()}

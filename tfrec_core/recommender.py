@@ -17,10 +17,10 @@ from tfrec_core.histories import read_for
 from tfrec_core.ids import history_texts, id_texts, padded_batches
 from tfrec_core.lookup import Lookup
 from tfrec_core.ranking import Ranker
+from tfrec_core.reading import Source
 from tfrec_core.recommending import recommend
 from tfrec_core.requests import HISTORIES_SPEC
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 from tfrec_core.tables import name_sources
 from tfrec_core.vectors import cosines, embed, require_vectors
 from tfrec_core.vocabulary import Vocabulary
@@ -232,13 +232,25 @@ class Recommender(keras.Model):
         copy = type(self)(vocabulary, **dict(self.config) | changes)
         old_rows = self.vocabulary.indices(vocabulary.ids)
         is_old = old_rows != PADDING
+        if copy._shapes() != self._shapes():
+            raise TfrecError(
+                f"A model that has learned cannot take these settings: {changes}. They change its "
+                "weights' shapes, so leave them out, or train afresh."
+            )
         for new, old in zip(copy._lasting_weights(), self._lasting_weights(), strict=True):
             values = old.numpy()
-            if any(old is table for table in self.item_tables()):
+            if self._is_item_table(old):
                 values, known = new.numpy(), values
                 values[is_old] = known[old_rows[is_old]]
             new.assign(values)
         return copy
+
+    def _shapes(self) -> list[tuple[int, ...]]:
+        """Those of the lasting weights, but for the number of items."""
+        return [tuple(w.shape[self._is_item_table(w) :]) for w in self._lasting_weights()]
+
+    def _is_item_table(self, weight: keras.Variable) -> bool:
+        return any(weight is table for table in self.item_tables())
 
     def _lasting_weights(self) -> list[keras.Variable]:
         left_out = set(map(id, self.log_specific_weights()))

@@ -3,30 +3,52 @@
 import json
 import os
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import keras
 
 from tfrec_core.errors import TfrecError
+from tfrec_core.memory import Memory
 from tfrec_core.recommender import Recommender
 
 FORMAT_VERSION = 1
+FILES = ("model.keras", "metrics.json", "learned.npz", "titles.json")
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
 class Run:
-    """What training produces. `docs/runs.md` describes `metrics`."""
+    """What training produces. `docs/runs.md` describes `metrics`.
+
+    Attributes:
+        learned: the events that the model has learned, or the file to read them from when needed.
+        titles: those of the items that have one, by id.
+    """
 
     model: Recommender
     metrics: dict[str, Any]
+    learned: Memory | Path | None = None
+    titles: dict[str, str] = field(default_factory=dict)
+
+    def remembered(self) -> Memory | None:
+        """The events that the model has learned, if the run has kept them."""
+        if not isinstance(self.learned, Path):
+            return self.learned
+        try:
+            return Memory.read(self.learned, self.model.vocabulary, self.model.config.task)
+        except _DAMAGE as error:
+            raise TfrecError(f"{self.learned} is damaged. Restore it, or train afresh.") from error
 
     def write(self, folder: Path) -> None:
-        """Write `model.keras` and `metrics.json` into a folder from `atomic.new_folder`."""
+        """Write all but the SavedModel into a folder from `atomic.new_folder`."""
         self.model.save(folder / "model.keras")
-        text = json.dumps({"format_version": FORMAT_VERSION, **self.metrics}, indent=2)
-        (folder / "metrics.json").write_text(text + "\n", encoding="utf-8")
+        _write_json(folder / "metrics.json", {"format_version": FORMAT_VERSION, **self.metrics})
+        if memory := self.remembered():
+            memory.write(folder / "learned.npz")
+        if self.titles:
+            _write_json(folder / "titles.json", self.titles)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -34,8 +56,14 @@ class Run:
         try:
             metrics = json.loads(Path(folder, "metrics.json").read_bytes())
             if (version := metrics.pop("format_version")) <= FORMAT_VERSION:
-                return cls(keras.saving.load_model(Path(folder, "model.keras")), metrics)
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+                learned, titles = Path(folder, "learned.npz"), Path(folder, "titles.json")
+                return cls(
+                    keras.saving.load_model(Path(folder, "model.keras")),
+                    metrics,
+                    learned.absolute() if learned.exists() else None,
+                    json.loads(titles.read_bytes()) if titles.exists() else {},
+                )
+        except _DAMAGE as error:
             raise TfrecError(
                 f"{folder} is not a whole run. Give the folder that `tfrec fit` wrote, with its "
                 f"metrics.json and model.keras. ({error})"
@@ -49,3 +77,7 @@ class Run:
             f"{folder} has format version {version}, and this tfrec reads up to {FORMAT_VERSION}. "
             "Upgrade tfrec."
         )
+
+
+def _write_json(path: Path, value: object) -> None:
+    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")

@@ -5,11 +5,9 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-import pandas as pd
 
-from tfrec_core.arrays import Array, concatenated_ranges
-from tfrec_core.reading import read_interactions
-from tfrec_core.sources import Source
+from tfrec_core.arrays import Array, concatenated_ranges, run_starts, stable_order
+from tfrec_core.reading import Log, Source, read_log
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +20,8 @@ class Sessions:
         session: `[clicks]`, each click's session, as a number that never falls.
         moment: `[clicks]`, each click's rank in the time of the whole log. Clicks at the same
             time, and those of a log without times, are ranked in the order of their sessions.
+        clock: if the log has times, the second since 1970 of each moment.
+        keys: a 64-bit stand-in for the id of each number in `session`.
     """
 
     task: ClassVar[str] = "sessions"
@@ -30,24 +30,21 @@ class Sessions:
     codes: Array
     session: Array
     moment: Array
+    clock: Array | None
+    keys: Array
 
     @classmethod
     def read(cls, log: "Source | Sessions") -> "Sessions":
         """The sessions of anything that `read_interactions` reads."""
         if isinstance(log, Sessions):
             return log
-        return Sessions.from_table(read_interactions(log, task="sessions"))
+        return Sessions.of(read_log(log, "sessions"))
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame) -> Self:
-        """The sessions of a table that `read_interactions` returned."""
-        codes, ids = pd.factorize(table["item_id"])
-        moment = np.arange(len(table))
-        if "timestamp" in table:
-            moment = np.argsort(np.argsort(table["timestamp"].to_numpy(), kind="stable"))
-        owners = table["session_id" if "session_id" in table else "user_id"]
-        numbers = (each.astype(np.int32) for each in (codes, pd.factorize(owners)[0], moment))
-        return cls(np.asarray(ids, object), *numbers)
+    def of(cls, log: Log) -> Self:
+        """The sessions of a log that has been read."""
+        moment, clock = moments(log.times, len(log.codes), per_second=10**6)
+        return cls(log.ids, log.codes, log.owners, moment, clock, log.keys)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -55,12 +52,12 @@ class Sessions:
     @cached_property
     def starts(self) -> Array:
         """`[sessions]`: the place of each session's first click."""
-        return np.flatnonzero(np.diff(self.session, prepend=-1))
+        return np.flatnonzero(run_starts(self.session)).astype(np.int32)
 
     @cached_property
     def lengths(self) -> Array:
         """`[sessions]`: the number of clicks in each session."""
-        return np.diff(self.starts, append=len(self.codes))
+        return np.diff(self.starts, append=np.int32(len(self.codes)))
 
     @cached_property
     def last_moments(self) -> Array:
@@ -70,16 +67,24 @@ class Sessions:
     @cached_property
     def targets(self) -> Array:
         """The places of the clicks that can be predicted: all but the first of each session."""
-        return np.flatnonzero(np.diff(self.session) == 0) + 1
+        return concatenated_ranges(self.starts + 1, self.lengths - 1)
 
     @cached_property
     def item_clicks(self) -> Array:
         """`[ids]`: the number of clicks on each item."""
         return np.bincount(self.codes, minlength=len(self.ids))
 
-    def pairs(self) -> pd.Index:
+    def pairs(self) -> Array:
         """`[clicks]`: a number that is the same only for clicks on one item in one session."""
-        return pd.Index(self.session.astype(np.int64) * len(self.ids) + self.codes)
+        return np.asarray(self.session.astype(np.int64) * len(self.ids) + self.codes)
+
+    def places(self, sessions: Array) -> Array:
+        """The places of the clicks of these sessions."""
+        return concatenated_ranges(self.starts[sessions], self.lengths[sessions])
+
+    def touched_by(self, clicks: Array) -> Array:
+        """`[sessions]`: whether each has any of the clicks that a mask picks."""
+        return np.asarray(np.logical_or.reduceat(clicks, self.starts))
 
     def select(self, clicks: Array) -> Self:
         """Only the clicks that a mask, or an array of places, picks."""
@@ -93,9 +98,9 @@ class Sessions:
 
     def take(self, sessions: Array) -> Self:
         """These sessions, in this order. A session may be named more than once."""
-        lengths = self.lengths[sessions]
-        taken = self.select(concatenated_ranges(self.starts[sessions], lengths))
-        return replace(taken, session=np.repeat(np.arange(len(sessions), dtype=np.int32), lengths))
+        taken, lengths = self.select(self.places(sessions)), self.lengths[sessions]
+        numbers = np.repeat(np.arange(len(sessions), dtype=np.int32), lengths)
+        return replace(taken, session=numbers, keys=self.keys[self.session[self.starts[sessions]]])
 
     def counts(self) -> dict[str, int]:
         """The size of the log, as `metrics.json` gives it."""
@@ -103,6 +108,21 @@ class Sessions:
             "events": len(self.codes),
             "sessions": len(self),
             "items": int(np.count_nonzero(self.item_clicks)),
-            "examples": len(self.targets),
+            "examples": len(self.codes) - len(self),
             "sessions_too_short": int(np.sum(self.lengths == 1)),
         }
+
+
+def moments(times: Array | None, clicks: int, per_second: int) -> tuple[Array, Array | None]:
+    """The `moment` and `clock` of clicks at these times."""
+    places = np.arange(clicks, dtype=np.int32)
+    if times is None:
+        return places, None
+    # To the millisecond, a large log sorts in one pass. A session's own clicks stay in order.
+    unit = min(per_second, 1000)
+    clock = times // (per_second // unit)
+    by_time, moment = stable_order(clock), np.empty_like(places)
+    moment[by_time] = places
+    clock //= unit
+    clock = clock.astype(np.uint32)[by_time]  # That holds the years from 1970 to 2106.
+    return moment, clock

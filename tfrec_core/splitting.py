@@ -1,6 +1,9 @@
 """Filtering a log, and holding parts of it out: its newest periods, or some of its users."""
 
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,15 +17,17 @@ HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 50_000
 """Enough to measure recall to about 0.2 points. More would only make the training data staler."""
 MAX_HELD_OUT_USERS = 10_000
+MAX_HELD_OUT_NEW = 10_000
 MIN_EXAMPLES = 20
 
 
-class HeldOut(NamedTuple):
+@dataclass(frozen=True)
+class HeldOut:
     """A part of a log that a model is scored on, and afterwards learns."""
 
     examples: Examples
-    log: Sessions  # the training part, the parts before this one, and this one
-    is_new: Array  # [sessions of log]: those that this part adds or adds to
+    so_far: Callable[[], tuple[Sessions, Array]]
+    """Makes the log up to and with this part, and marks the sessions that the part adds to."""
 
 
 def split(log: Sessions, parts: int) -> tuple[Sessions, list[HeldOut]]:
@@ -35,10 +40,11 @@ def drop_rare_items(sessions: Sessions, min_clicks: int) -> Sessions:
     if min_clicks <= 1:
         return sessions
     kept = sessions.select(sessions.item_clicks[sessions.codes] >= min_clicks)
-    if len(kept.targets) < MIN_EXAMPLES <= len(sessions.targets):
+    before, after = (len(log.codes) - len(log) for log in (sessions, kept))
+    if after < MIN_EXAMPLES <= before:
         raise TfrecError(
-            f"Dropping items with fewer than {min_clicks} clicks leaves {len(kept.targets)} of "
-            f"{len(sessions.targets):,} examples. Lower --min-item-clicks."
+            f"Dropping items with fewer than {min_clicks} clicks leaves {after} of "
+            f"{before:,} examples. Lower --min-item-clicks."
         )
     return kept
 
@@ -48,23 +54,56 @@ def period_starts(sessions: Sessions, periods: int) -> list[int]:
 
     Each period holds a tenth of the examples, or `MAX_HELD_OUT` if that is less.
     """
-    moments = np.sort(sessions.moment[sessions.targets])
-    if len(moments) < MIN_EXAMPLES:
+    examples = sessions.counts()["examples"]
+    if examples < MIN_EXAMPLES:
         raise TfrecError(
-            f"Only {len(moments)} clicks follow another click of their session, and training "
-            f"needs {MIN_EXAMPLES}. Use a longer log, and check that the session column gives "
-            "all the clicks of a visit the same id."
+            f"Only {examples} clicks follow another click of their session, and training needs "
+            f"{MIN_EXAMPLES}. Use a longer log. Check that the session column gives all the clicks "
+            "of a visit the same id, and that --session-gap and --event-type leave enough."
         )
-    size = min(int(HELD_OUT_SHARE * len(moments)), MAX_HELD_OUT)
+    size = min(int(HELD_OUT_SHARE * examples), MAX_HELD_OUT)
+    moments = np.delete(sessions.moment, sessions.starts)
+    moments.sort()
     return [int(moments[-size * remaining]) for remaining in range(periods, 0, -1)]
 
 
+def hold_out_new(log: Sessions, is_new: Array) -> tuple[Examples, Array]:
+    """Examples whose answers are all among the events that `is_new` marks; and what to withhold."""
+    if not is_new.any():
+        raise TfrecError("The run has already learned every event of this log. Give a newer one.")
+    if isinstance(log, Histories):
+        users = log.testable[log.touched_by(is_new)[log.testable]]
+        size = _new_held_out(len(users), f"users have a new positive, and {MIN_POSITIVES} in all")
+        users = np.sort(np.random.default_rng(0).permutation(users)[:size])
+        is_chosen = np.repeat(np.isin(np.arange(len(log)), users), log.lengths)
+        return HiddenItems(log.take(users), is_new[is_chosen]), is_new & is_chosen
+    moments = np.sort(log.moment[log.targets[is_new[log.targets]]])
+    size = _new_held_out(len(moments), "new clicks follow another click of their session")
+    is_held_out = is_new & (log.moment >= moments[-size])
+    is_active = np.repeat(log.touched_by(is_held_out), log.lengths)
+    active = log.select(is_active)
+    return NextClicks(active, active.targets[is_held_out[is_active][active.targets]]), is_held_out
+
+
+def _new_held_out(count: int, meaning: str) -> int:
+    """A tenth; but of a few, up to half, since a model is not published on less."""
+    if count < MIN_EXAMPLES:
+        raise TfrecError(
+            f"Only {count} {meaning}, and retraining needs {MIN_EXAMPLES}. Wait for more events."
+        )
+    return min(max(int(HELD_OUT_SHARE * count), min(count // 2, 200)), MAX_HELD_OUT_NEW)
+
+
 def _by_time(sessions: Sessions, parts: int) -> tuple[Sessions, list[HeldOut]]:
-    starts = period_starts(sessions, parts)
-    training, *logs = [*map(sessions.before, starts), sessions]
-    return training, [
-        HeldOut(NextClicks.since(log, start), log, log.last_moments >= start)
-        for log, start in zip(logs, starts, strict=True)
+    def so_far(start: int, end: int) -> tuple[Sessions, Array]:
+        log = sessions.before(end)
+        return log, log.last_moments >= start
+
+    bounds = [*period_starts(sessions, parts), int(sessions.moment.max()) + 1]
+    newest = sessions.take(np.flatnonzero(sessions.last_moments >= bounds[0]))
+    return sessions.before(bounds[0]), [
+        HeldOut(NextClicks.since(newest.before(end), start), partial(so_far, start, end))
+        for start, end in itertools.pairwise(bounds)
     ]
 
 
@@ -80,11 +119,11 @@ def _by_user(histories: Histories, parts: int) -> tuple[Sessions, list[HeldOut]]
     size = min(int(HELD_OUT_SHARE * len(users)), MAX_HELD_OUT_USERS)
     part_of = np.zeros(len(histories), int)
     part_of[users[: parts * size]] = 1 + np.arange(parts * size) // size
+
+    def so_far(part: int) -> tuple[Sessions, Array]:
+        return histories.take(np.flatnonzero(part_of <= part)), part_of[part_of <= part] == part
+
     return histories.take(np.flatnonzero(part_of == 0)), [
-        HeldOut(
-            HiddenItems(histories.take(np.flatnonzero(part_of == part))),
-            histories.take(np.flatnonzero(part_of <= part)) if part < parts else histories,
-            part_of[part_of <= part] == part,
-        )
+        HeldOut(HiddenItems(histories.take(np.flatnonzero(part_of == part))), partial(so_far, part))
         for part in range(1, parts + 1)
     ]

@@ -21,3 +21,10 @@ def name_sources(table: pd.DataFrame, sources: list[str]) -> pd.DataFrame:
     """For lists of similar items: `source`, the item asked about, in place of `history`."""
     table["history"] = np.array(sources, object)[table["history"]]
     return table.rename(columns={"history": "source"})
+
+
+def with_titles(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    """`table` with a `title` for each `item_id`, if there are any titles."""
+    if not titles:
+        return table
+    return table.assign(title=pd.array([titles.get(item) for item in table["item_id"]], "string"))

@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
 from tfrec_core.sessions import Sessions
+
+HEAD_SHARE = 0.2
+
+
+def head_size_of(items: int, share: float) -> int:
+    """That share of the items, but neither none nor all."""
+    return max(1, min(round(share * items), items - 1))
 
 
 class Vocabulary:
@@ -28,6 +34,8 @@ class Vocabulary:
         head_size: int,
         histories: int | None = None,
     ) -> None:
+        import pandas as pd  # Late, to spare `tfrec inspect` the wait.
+
         self.ids = np.asarray(ids, object)
         self.counts = np.asarray(counts)
         self.head_size = head_size
@@ -42,13 +50,19 @@ class Vocabulary:
         self.histories = histories or int(self.counts[0])
 
     @classmethod
-    def from_sessions(cls, sessions: Sessions, head_share: float = 0.2) -> Self:
-        """Every item clicked in `sessions`. Of equally popular items, the latest clicked leads."""
-        clicks = sessions.item_clicks
-        last_click = np.zeros(len(clicks), int)
+    def from_sessions(
+        cls, sessions: Sessions, head_share: float = HEAD_SHARE, counts: Array | None = None
+    ) -> Self:
+        """Every item clicked in `sessions`. Of equally popular items, the latest clicked leads.
+
+        Args:
+            counts: the popularity of each of `sessions.ids`, in place of its clicks.
+        """
+        clicks = sessions.item_clicks if counts is None else counts
+        last_click = np.zeros(len(clicks), sessions.moment.dtype)
         np.maximum.at(last_click, sessions.codes, sessions.moment)
         order = np.lexsort((-last_click, -clicks))[: np.count_nonzero(clicks)]
-        head_size = max(1, min(round(head_share * len(order)), len(order) - 1))
+        head_size = head_size_of(len(order), head_share)
         return cls(sessions.ids[order], clicks[order], head_size, len(sessions))
 
     def __len__(self) -> int:
@@ -56,7 +70,7 @@ class Vocabulary:
 
     def indices(self, ids: Sequence[str] | Array) -> Array:
         """The number of each id, or `PADDING` for an unknown one."""
-        return np.asarray(self._index.get_indexer(pd.Index(np.asarray(ids, object))), np.int32)
+        return np.asarray(self._index.get_indexer(type(self._index)(ids, dtype=object)), np.int32)
 
     def log_popularity(self) -> Array:
         """`[items]`: the log of each item's share of the clicks."""

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tfrec_core.arrays import PADDING, Array, concatenated_ranges
+from tfrec_core.arrays import PADDING, Array, concatenated_ranges, stable_order
 
 
 def pack(
-    session_starts: Array, session_lengths: Array, row_length: int, seed: int
+    session_starts: Array, session_lengths: Array, row_length: int, seed: int, multiple: int = 1
 ) -> tuple[Array, Array]:
     """Place every click that has a next click, once.
 
     A session with more such clicks than a row holds is cut into chunks, which start afresh.
+    Empty rows make the number of rows a `multiple`.
 
     Returns:
         `[rows, row_length]` twice: each click's place in the log, or `PADDING`; and whether it
@@ -23,8 +24,8 @@ def pack(
     firsts = np.repeat(session_starts, chunks_each) + skipped
     lengths = np.minimum(np.repeat(session_lengths - 1, chunks_each) - skipped, row_length)
 
-    shuffled = np.random.default_rng(seed).permutation(len(lengths))
-    by_length = shuffled[np.argsort(lengths[shuffled], kind="stable")]
+    chance = np.random.default_rng(seed).integers(2**24, size=len(lengths))
+    by_length = stable_order(lengths.astype(np.int64) << 24 | chance)
     counts = np.bincount(lengths, minlength=row_length + 1)
     next_of_length = np.cumsum(counts) - counts
     offsets = np.zeros_like(lengths)  # of each chunk, in all the rows laid end to end
@@ -38,7 +39,8 @@ def pack(
             column += length
         rows += repeats
 
-    places = np.full(rows * row_length, PADDING)
+    rows += -rows % multiple
+    places = np.full(rows * row_length, PADDING, np.int32)
     places[concatenated_ranges(offsets, lengths)] = concatenated_ranges(firsts, lengths)
     starts = places == PADDING
     starts[offsets] = True

@@ -36,40 +36,58 @@ def packed_dataset(
       which say where among the negatives each item and target is.
     """
     indices = vocabulary.indices(sessions.ids)
-    sessions = sessions.select(indices[sessions.codes] != PADDING)
-    if not len(sessions.targets):
+    if np.any(sessions.item_clicks[indices == PADDING]):
+        sessions = sessions.select((indices != PADDING)[sessions.codes])
+    if len(sessions.codes) == len(sessions):
         raise TfrecError(
             "No session has two clicks on items that the model knows, so there is nothing to "
             "learn. Build the model for this log, and check the session column."
         )
-    clicks = indices[sessions.codes]
-    places, starts = pack(sessions.starts, sessions.lengths, length, seed)
-    spare_rows = ((0, -len(places) % rows), (0, 0))
-    places = np.pad(places, spare_rows, constant_values=PADDING)
-    is_click = places != PADDING
-    weights = np.where(is_click, _recency(sessions.moment, half_life)[places + 1], 0)
-    table = {
-        "items": tf.constant(np.where(is_click, clicks[places], 0)),
-        "targets": tf.constant(np.where(is_click, clicks[places + 1], 0)),
-        "starts": tf.constant(np.pad(starts, spare_rows, constant_values=True)),
-        "weights": tf.constant(weights / weights[is_click].mean(), tf.float32),
-    }
+    places, starts = pack(sessions.starts, sessions.lengths, length, seed, multiple=rows)
+    row_count = len(places)
+    places, starts = tf.constant(places), tf.constant(starts)
+    # Looked up a batch at a time, which spares a large log three more copies.
+    clicks = tf.constant(indices[sessions.codes])
+    weights = tf.constant(_target_weights(sessions, half_life))
 
     def make_batch(row_numbers: Tensor, random: Tensor) -> dict[str, Tensor]:
-        batch = {name: tf.gather(column, row_numbers) for name, column in table.items()}
+        here = tf.gather(places, row_numbers)
+        is_click = tf.cast(here != PADDING, tf.int32)
+        batch = {
+            "items": tf.gather(clicks, here * is_click) * is_click,
+            "targets": tf.gather(clicks, here + 1) * is_click,
+            "starts": tf.gather(starts, row_numbers),
+            "weights": tf.gather(weights, here + 1),  # Padding reads the first click, which has 0.
+        }
         if sampler is not None:
             batch["negatives"] = tf.ensure_shape(sampler.draw(random), [sampler.size])
             batch["item_slots"] = slots(batch["negatives"], batch["items"])
             batch["target_slots"] = slots(batch["negatives"], batch["targets"])
         return batch
 
-    order = tf.data.Dataset.range(len(places)).shuffle(len(places), seed)
-    return mapped_with_seeds(order.batch(rows, drop_remainder=True), make_batch, seed)
+    return mapped_with_seeds(_shuffled_batches(row_count, rows, seed), make_batch, seed)
 
 
-def _recency(moments: Array, half_life: float) -> Array:
-    """Each click's weight. `half_life` is a share of the log's clicks; 0 weights all alike."""
-    if not half_life:
-        return np.ones(len(moments))
-    age = 1 - moments / moments.max()
-    return np.asarray(OLDEST_WEIGHT + 0.5 ** (age / half_life))
+def _shuffled_batches(count: int, size: int, seed: int) -> tf.data.Dataset:
+    """Row numbers, in a new order each epoch. `Dataset.shuffle` would take 300 bytes for each."""
+
+    @tf.autograph.experimental.do_not_convert
+    def batches(random: Tensor) -> tf.data.Dataset:
+        order = tf.random.experimental.stateless_shuffle(tf.range(count), [random, 0])
+        return tf.data.Dataset.from_tensor_slices(tf.reshape(order, [-1, size]))
+
+    epoch = tf.data.Dataset.random(seed + 1, rerandomize_each_iteration=True).take(1)
+    return epoch.flat_map(batches).apply(tf.data.experimental.assert_cardinality(count // size))
+
+
+def _target_weights(sessions: Sessions, half_life: float) -> Array:
+    """Each click's weight as a target. `half_life` is a share of the log; 0 weights all alike."""
+    weights = np.ones(len(sessions.moment), np.float32)
+    if half_life:
+        weights -= np.divide(sessions.moment, sessions.moment.max(), dtype=np.float32)  # its age
+        weights /= -half_life
+        np.exp2(weights, out=weights)
+        weights += OLDEST_WEIGHT
+    weights[sessions.starts] = 0
+    weights /= weights.sum() / (len(weights) - len(sessions))
+    return weights

@@ -13,9 +13,9 @@ from keras import ops
 from tfrec_core.arrays import PADDING, Tensor
 from tfrec_core.histories import read_for
 from tfrec_core.products import products
+from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail.config import SessionConfig
 from tfrec_tail.layers.base import ends, visibility

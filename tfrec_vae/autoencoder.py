@@ -11,8 +11,8 @@ from keras import ops
 
 from tfrec_core.arrays import Tensor
 from tfrec_core.products import products
+from tfrec_core.reading import Source
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.config import AutoencoderConfig
 from tfrec_vae.history_model import HistoryModel, sum_rows

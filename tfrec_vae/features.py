@@ -1,8 +1,9 @@
 """Reading a table of items into the features that cSLIM learns from."""
 
-from tfrec_core.columns import find_column
 from tfrec_core.errors import TfrecError
-from tfrec_core.sources import Source, database_for, open_source
+from tfrec_core.reading import ReadOptions, Source
+from tfrec_core.reading.items import catalogue_column
+from tfrec_core.reading.sources import Table, reader_of
 
 
 def read_item_features(source: Source, item_column: str | None = None) -> dict[str, list[str]]:
@@ -17,24 +18,28 @@ def read_item_features(source: Source, item_column: str | None = None) -> dict[s
     {'genres=Drama': ['1', '2']}
     """
 
-    def choose(names: list[str]) -> dict[str, str]:
-        item = find_column("item", names, item_column if item_column in names else None)
-        return {"item" if name == item else str(place): name for place, name in enumerate(names)}
+    features: dict[str, list[str]] = {}
 
-    with database_for(source) as db:
-        rows, columns = open_source(db, source, choose)
-        rows.to_table("items")
-        features = {
-            f"{name}={value}": items
-            for part, name in columns.items()
-            if part != "item"
-            for value, items in db.sql(f"""
+    def choose(names: list[str]) -> dict[str, str]:
+        item = catalogue_column(names, item_column)
+        others = [name for name in names if name not in (item, "title")]
+        return {"item": item} | {str(place): name for place, name in enumerate(others)}
+
+    def use(table: Table) -> None:
+        table.rows.create_view("items")
+        for part in sorted(table.columns.keys() - {"item"}, key=int):
+            query = f"""
                 SELECT trim(value) AS name, list(DISTINCT item ORDER BY item) AS holders
                 FROM (SELECT item, unnest(string_split("{part}", '|')) AS value FROM items)
                 WHERE item IS NOT NULL AND lower(name) NOT IN ('', '0', '0.0', 'false')
                 GROUP BY name HAVING len(holders) > 1 ORDER BY name
-            """).fetchall()
-        }
+            """
+            for value, items in reader.db.sql(query).fetchall():
+                name = f"{table.columns[part]}={value}"
+                features[name] = sorted({*features.get(name, []), *items})
+
+    with reader_of(source, ReadOptions(item_column=item_column)) as reader:
+        reader.each_table(choose, use)
         if not features:
             raise TfrecError(
                 "No two items share a feature. Beside the item column, give columns such as a "

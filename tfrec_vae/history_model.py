@@ -12,9 +12,9 @@ from tfrec_core.arrays import PADDING, Array, Tensor
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_for
 from tfrec_core.products import products
+from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender, Score
 from tfrec_core.sessions import Sessions
-from tfrec_core.sources import Source
 from tfrec_vae.config import HistoryConfig
 from tfrec_vae.search import climb, middle
 

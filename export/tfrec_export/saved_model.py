@@ -17,7 +17,7 @@ from tfrec_core.recommender import Recommender
 from tfrec_export.defaults import Defaults
 from tfrec_export.rehearsal import rehearse
 from tfrec_export.signatures import Reply, Signatures
-from tfrec_export.versions import list_versions, write_defaults
+from tfrec_export.versions import next_version, write_defaults
 
 MAX_CONSTANT_SIZE = 2**15
 """Weights up to this size go in the graph itself, where a request reads them for nothing."""
@@ -43,11 +43,14 @@ def export_saved_model(
     defaults = Defaults.checked(model, k, tail_boost, exclude_seen, allow)
     if not all(np.isfinite(weight.numpy()).all() for weight in model.weights):
         raise TfrecError("The model has weights that are not finite. Train it at a lower rate.")
-    version = Path(base, str(max(list_versions(base), default=0) + 1))
+    version = Path(base, next_version(base))
     with new_folder(version) as folder:
-        _write(model, defaults, folder)
-        write_defaults(folder, vars(defaults))
-        rehearse(model, defaults, folder)
+        try:
+            _write(model, defaults, folder)
+            write_defaults(folder, vars(defaults))
+            rehearse(model, defaults, folder)
+        except tf.errors.ResourceExhaustedError as error:  # how TensorFlow says that a disk is full
+            raise OSError(f"{version} could not be written: {error.message}") from error
     return version
 
 

@@ -25,6 +25,11 @@ def list_versions(base: str | os.PathLike[str]) -> dict[int, Path]:
     return {int(path.name): path for path in Path(base).glob("*") if path.name.isdecimal()}
 
 
+def next_version(base: str | os.PathLike[str]) -> str:
+    """The name of the folder that a server would prefer to all those under `base`."""
+    return str(max(list_versions(base), default=0) + 1)
+
+
 def write_defaults(version: Path, defaults: dict[str, Any]) -> None:
     """Record the options that the version was exported with. The graph does not read them."""
     (version / DEFAULTS).parent.mkdir(exist_ok=True)

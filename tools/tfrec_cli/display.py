@@ -38,6 +38,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def titled(item: str, titles: Mapping[str, str]) -> str:
+    """An item's id, with its title if it has one."""
+    return f"{item} ({titles[item]})" if item in titles else item
+
+
 def command_line(*arguments: object) -> str:
     """A command to try next, spelled so that it runs whether or not `tfrec` is on the PATH."""
     program = Path(sys.argv[0])
@@ -71,14 +76,16 @@ def show_metrics(columns: Mapping[str, Mapping[str, float]]) -> None:
 
 def show_recommendations(recommendations: "pd.DataFrame") -> None:
     """One history's list."""
+    texts = [name for name in ("item_id", "title") if name in recommendations]
     table = Table(
         Column("rank", justify="right"),
-        Column("item", overflow="fold"),
+        *(Column(name.removesuffix("_id"), overflow="fold") for name in texts),
         Column("score", justify="right"),
         "group",
         box=box.SIMPLE_HEAD,
     )
     for row in recommendations.to_dict("records"):
         group = {True: "tail", False: "head", None: ""}[row.get("is_tail")]
-        table.add_row(str(row["rank"]), printable(row["item_id"]), f"{row['score']:.3f}", group)
+        cells = [printable(row[name] or "") for name in texts]
+        table.add_row(str(row["rank"]), *cells, f"{row['score']:.3f}", group)
     console.print(table)

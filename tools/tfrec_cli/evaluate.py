@@ -8,24 +8,14 @@ import typer
 
 from tfrec_cli import display
 from tfrec_cli.display import say
-from tfrec_cli.logs import column_options, read_log
+from tfrec_cli.logs import read_and_describe, reading_of
 from tfrec_cli.models import load_run
-from tfrec_cli.options import (
-    AsJson,
-    ItemColumn,
-    ListLength,
-    PositionColumn,
-    RatingColumn,
-    RunFolder,
-    SessionColumn,
-    TailBoost,
-    TimeColumn,
-    UserColumn,
-)
+from tfrec_cli.options import AsJson, ListLength, Reading, RunFolder, TailBoost, reads_a_log
 
 
+@reads_a_log
 def evaluate(
-    context: typer.Context,
+    reading: Reading,
     run: RunFolder,
     data: Annotated[
         Path | None,
@@ -39,12 +29,6 @@ def evaluate(
     k: ListLength = 20,
     tail_boost: TailBoost = 0.0,
     as_json: AsJson = False,
-    session_column: SessionColumn = None,
-    user_column: UserColumn = None,
-    item_column: ItemColumn = None,
-    rating_column: RatingColumn = None,
-    time_column: TimeColumn = None,
-    position_column: PositionColumn = None,
 ) -> None:
     """Score a run on a log, beside the popularity baseline."""
     if data is None:
@@ -55,9 +39,10 @@ def evaluate(
         if not as_json:
             say("The test figures that fit stored. Give --data to score a log.")
     else:
-        model = load_run(run).model
+        stored = load_run(run)
+        model, reading = stored.model, reading_of(stored, reading)
         task, min_rating = model.config.task, model.config.min_rating
-        log, _ = read_log(data, column_options(context.params), task, min_rating, quiet=as_json)
+        log, _ = read_and_describe(data, reading, task, min_rating, quiet=as_json)
 
         from tfrec_core.evaluation import evaluate as score
         from tfrec_core.popularity import Popularity

@@ -34,7 +34,7 @@ def export(
     item_column: ItemColumn = None,
 ) -> None:
     """Write a run's model as the next SavedModel version, with these defaults for its requests."""
-    from tfrec_core.id_files import read_ids
+    from tfrec_core.reading.items import read_ids
 
     if item_column and not allow:
         raise TfrecError("--item-column names a column of --allow's file. Give --allow FILE too.")

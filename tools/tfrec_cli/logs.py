@@ -1,70 +1,106 @@
 """Reading a command's log, and saying what was read."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfrec_cli.display import say
+from tfrec_cli.options import Reading
+from tfrec_core.errors import TfrecError
 
 if TYPE_CHECKING:
+    from tfrec_core.runs import Run
     from tfrec_core.sessions import Sessions
 
 LEFT_OUT = {
-    "sessions_too_short": "Sessions with one click, too short to learn from or to test on",
+    "title_lines": "Lines skipped above the header",
+    "rows_without_ids": "Rows dropped for a missing id",
+    "repeated_headers": "Rows dropped for repeating the header",
+    "other_event_types": "Rows dropped for not being of an --event-type",
+    "removals_and_returns": "Rows dropped as removals from a cart or returns",
+    "non_positive_quantities": "Rows dropped for a quantity of 0 or less",
     "repeated_rows": "Rows dropped for repeating a user and an item",
     "low_ratings": "Ratings dropped for being under --min-rating",
+    "rare_item_events_dropped": "Rows dropped by --min-item-clicks",
+    "sessions_too_short": "Sessions with one click, too short to learn from or to test on",
     "users_too_short_to_test": "Users with under 5 positives, too few to test on",
-    "rows_without_ids": "Rows dropped for a missing id",
 }
 
 
-def column_options(parameters: dict[str, Any]) -> dict[str, str | None]:
-    """Those of a command's parameters that name columns, as `read_interactions` takes them."""
-    return {name: value for name, value in parameters.items() if name.endswith("_column")}
+def reading_of(run: "Run", reading: Reading) -> Reading:
+    """`reading`, and where it is silent, the options that the run's own log was read with."""
+    return dict(run.metrics.get("sources", {}).get("data", {}).get("options", {})) | reading
 
 
-def read_log(
-    path: Path | None,
-    columns: dict[str, str | None],
-    task: str | None,
-    min_rating: float,
-    quiet: bool = False,
+def read_and_describe(
+    path: Path | None, reading: Reading, task: str | None, min_rating: float, quiet: bool = False
 ) -> tuple["Sessions", dict[str, Any]]:
     """The sessions or users of a file, or of the synthetic shop, and a record of their source."""
-    from tfrec_core import Histories, Sessions, read_interactions, synthetic_shop
+    import tfrec_core
+    from tfrec_core.histories import sessions_or_users
+    from tfrec_core.reading import ReadOptions, read_log
 
-    table = read_interactions(synthetic_shop() if path is None else path, task=task, **columns)
-    log = (
-        Histories.from_table(table, min_rating)
-        if "user_id" in table
-        else Sessions.from_table(table)
-    )
-    source = {
-        "name": "synthetic shop" if path is None else path.name,
-        "synthetic": path is None,
-        "columns": table.attrs["columns"],
-        "rows_without_ids": table.attrs["rows_without_ids"],
-    }
+    rows = read_log(path or tfrec_core.synthetic_shop(), task, ReadOptions(**reading))
+    log = sessions_or_users(rows, min_rating)
+    name = path.absolute().name if path else "synthetic shop"
+    source = {"name": name, "synthetic": path is None, "options": reading, **rows.report}
     if not quiet:
-        _describe(source, log.counts())
-        if "rating" in table:
-            lowest, highest = table["rating"].min(), table["rating"].max()
+        counts = log.counts()
+        say(f"{name}: {size_of(counts)}.")
+        if path:
+            say_columns(source, log.task)
+        say_left_out(source | counts)
+        if rows.ratings is not None:
+            lowest, highest = rows.ratings.min(), rows.ratings.max()
             say(
                 f"Ratings run from {lowest:g} to {highest:g}; {min_rating:g} or more is a positive."
             )
     return log, source
 
 
-def _describe(source: dict[str, Any], counts: dict[str, int]) -> None:
-    columns = source["columns"]
+def read_titles_of(
+    path: Path | None, title_column: str | None, reading: Reading, ids: Any = None
+) -> dict[str, str]:
+    """The titles in `--items`, if it was given. They must cover some of `ids`, if those are."""
+    if path is None:
+        if title_column:
+            raise TfrecError("--title-column names a column of --items. Give --items FILE too.")
+        return {}
+
+    from tfrec_core.reading.items import read_titles
+
+    titles = read_titles(path, reading.get("item_column"), title_column, reading.get("encoding"))
+    if ids is not None and titles.keys().isdisjoint(ids):
+        raise TfrecError(
+            f"{path} has a title for no item of the log. Its ids are like {list(titles)[:1]}, and "
+            f"the log's like {list(ids[:1])}. Check its item column."
+        )
+    return titles
+
+
+def size_of(counts: Mapping[str, int]) -> str:
+    """A log's `counts`, in words."""
     if "users" in counts:
-        size = "{events:,} positives on {items:,} items from {users:,} users"
+        return "{events:,} positives on {items:,} items from {users:,} users".format(**counts)
+    return "{events:,} clicks on {items:,} items in {sessions:,} sessions".format(**counts)
+
+
+def say_columns(report: Mapping[str, Any], task: str) -> None:
+    """How the log was understood."""
+    columns, files = report["columns"], report["files"]
+    if len(files) > 1:
+        say(f"Read {len(files):,} tables, from {files[0]} to {files[-1]}.")
+    if task == "users":
         caveat = "" if "rating" in columns else " With no ratings, every row is a positive."
     else:
-        size = "{events:,} clicks on {items:,} items in {sessions:,} sessions"
         caveat = "" if "time" in columns else " With no times, the log's order stands in."
-    say(f"{source['name']}: {size.format(**counts)}.")
-    if not source["synthetic"]:
-        say(f"Columns: {', '.join(f'{part} = {name}' for part, name in columns.items())}.{caveat}")
+    say(f"Columns: {', '.join(f'{part} = {name}' for part, name in columns.items())}.{caveat}")
+    if gap := report["session_gap"]:
+        say(f"A session ends after {gap:g} idle minutes.")
+
+
+def say_left_out(counts: Mapping[str, Any]) -> None:
+    """A line for each of `LEFT_OUT` that `counts` has some of."""
     for name, meaning in LEFT_OUT.items():
-        if count := (source | counts).get(name):
+        if count := counts.get(name):
             say(f"{meaning}: {count:,}.")

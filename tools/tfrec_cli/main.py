@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import typer
 
-from tfrec_cli import evaluate, export, fit, recommend, serve
+from tfrec_cli import evaluate, export, fit, inspect, prepare, recommend, serve
 from tfrec_cli.display import printable
 from tfrec_core.errors import TfrecError
 
@@ -25,7 +25,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (fit.fit, recommend.recommend, evaluate.evaluate, export.export, serve.serve):
+for command in (
+    inspect.inspect,
+    fit.fit,
+    recommend.recommend,
+    evaluate.evaluate,
+    export.export,
+    serve.serve,
+    prepare.prepare,
+):
     app.command()(command)
 
 

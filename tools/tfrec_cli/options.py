@@ -1,25 +1,101 @@
 """Arguments that several commands take."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
 
-def _column(meaning: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(
-        metavar="NAME", help=meaning, rich_help_panel="Columns, where their names are unusual"
-    )
-    return option
+def _column(meaning: str) -> Any:
+    panel = "Columns, where their names are unusual"
+    return typer.Option(metavar="NAME", help=meaning, rich_help_panel=panel)
 
 
-SessionColumn = Annotated[str | None, _column("Which visit a click belongs to.")]
-UserColumn = Annotated[str | None, _column("Whose row it is.")]
+def _reading(meaning: str, *flags: str, **details: Any) -> Any:
+    return typer.Option(*flags, help=meaning, rich_help_panel="Reading the log", **details)
+
+
 ItemColumn = Annotated[str | None, _column("What was clicked, bought or rated.")]
-RatingColumn = Annotated[str | None, _column("How much the user liked it.")]
-TimeColumn = Annotated[str | None, _column("When.")]
-PositionColumn = Annotated[str | None, _column("The click's place in its session.")]
+READING = {
+    "session_column": Annotated[str | None, _column("Which visit a click belongs to.")],
+    "user_column": Annotated[str | None, _column("Whose row it is.")],
+    "item_column": ItemColumn,
+    "rating_column": Annotated[str | None, _column("How much the user liked it.")],
+    "time_column": Annotated[str | None, _column("When.")],
+    "position_column": Annotated[str | None, _column("The click's place in its session.")],
+    "event_column": Annotated[str | None, _column("The type of event, such as view or cart.")],
+    "quantity_column": Annotated[str | None, _column("How many were bought.")],
+    "event_types": Annotated[
+        list[str] | None,
+        _reading(
+            "Keep only this type. May be repeated.",
+            "--event-type",
+            metavar="TYPE",
+            show_default="all but removals and returns",
+        ),
+    ],
+    "session_gap": Annotated[
+        float | None,
+        _reading(
+            "The idle time that ends a session.",
+            metavar="MINUTES",
+            show_default="30, for a log without sessions",
+        ),
+    ],
+    "date_order": Annotated[
+        Literal["dmy", "mdy", "ymd"] | None, _reading("How to read a date such as 01/02/03.")
+    ],
+    "encoding": Annotated[
+        str | None, _reading("That of a file which is not Unicode, such as cp1252.", metavar="NAME")
+    ],
+}
+Reading = dict[str, Any]
+"""The fields of `ReadOptions` that were given."""
 
+
+def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` the options in `READING`, which reach it as one argument: `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(**arguments: Any) -> None:
+        reading = given(**{name: arguments.pop(name) for name in READING})
+        command(reading=reading, **arguments)
+
+    parameters = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in READING.items()
+    ]
+    with_reading.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_reading.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_reading
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Those that are not None."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+LogPath = Annotated[
+    Path, typer.Argument(metavar="LOG", help="A file, a folder, or a glob in quotes.")
+]
+Items = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of items, to show their titles.")
+]
+TitleColumn = Annotated[str | None, _column("The titles, in --items.")]
+Task = Annotated[
+    Literal["sessions", "users"] | None,
+    typer.Option(help="Predict a session's next click, or more items that a user likes."),
+]
+MinRating = Annotated[
+    float | None, typer.Option(help="The lowest rating that counts as a liking.", show_default="4")
+]
+MinItemClicks = Annotated[
+    int | None, typer.Option(min=1, help="Drop items with fewer clicks. The papers use 5.")
+]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `tfrec fit` wrote.")]
 ListLength = Annotated[int, typer.Option("--k", "-k", min=1, help="The length of a list.")]
 TailBoost = Annotated[

@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tfrec_cli import display
+from tfrec_cli.logs import read_titles_of, reading_of, say_left_out
 from tfrec_cli.models import load_run
-from tfrec_cli.options import AsJson, ExcludeSeen
+from tfrec_cli.options import AsJson, ExcludeSeen, Items, Reading, TitleColumn, given, reads_a_log
+from tfrec_core.atomic import new_file
 from tfrec_core.errors import TfrecError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from tfrec_core.recommender import Recommender
 
 _NO_KNOWN_ITEM = "With no known item to go on, these are the popular ones."
 
@@ -21,7 +25,9 @@ def _server_option(meaning: str, *flags: str, **details: Any) -> Any:
     return typer.Option(*flags, help=meaning, rich_help_panel="Asking a server", **details)
 
 
+@reads_a_log
 def recommend(
+    reading: Reading,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -45,6 +51,15 @@ def recommend(
     ] = None,
     exclude_seen: ExcludeSeen = None,
     as_json: AsJson = False,
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="LOG", help="In place of ITEM...: every session or user of this log."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The .csv or .parquet to write them to.")
+    ] = None,
+    items: Items = None,
+    title_column: TitleColumn = None,
     server: Annotated[
         str | None,
         _server_option("Ask over gRPC. The defaults are then the export's.", metavar="HOST:PORT"),
@@ -60,21 +75,36 @@ def recommend(
         Path | None, _server_option("Use TLS, and trust the authority in this PEM file.")
     ] = None,
 ) -> None:
-    """Show the best items for one session or user."""
-    options = _given(
+    """Show the best items for one session or user, or write them for all those of a log."""
+    options = given(
         k=k, tail_boost=tail_boost, exclude=exclude, allow=allow, exclude_seen=exclude_seen
     )
-    connection = _given(
+    connection = given(
         name=name, version=version, label=label, timeout=timeout, tls=ca_file or tls or None
     )
+    if connection and server is None:
+        raise TfrecError(f"--{next(iter(connection))} is for a server. Give --server HOST:PORT.")
+    titles = read_titles_of(items, title_column, reading)
+    if data or out:
+        if not (data and out and words and len(words) == 1) or server or as_json:
+            raise TfrecError(
+                "For a whole log, give the run folder, --data LOG and --out FILE, and no items, "
+                "--server or --json."
+            )
+        _write_lists(Path(words[0]), data, out, reading, titles, options)
+        return
+
     if server is not None:
         table = _from_server(server, connection, words or [], options)
-    elif connection:
-        raise TfrecError(f"--{next(iter(connection))} is for a server. Give --server HOST:PORT.")
     elif words:
-        table = _from_run(Path(words[0]), words[1:], options)
+        run = load_run(Path(words[0]))
+        table, titles = _from_model(run.model, words[1:], options), run.titles | titles
     else:
         raise TfrecError("Give a run folder and then the items, or --server HOST:PORT.")
+
+    from tfrec_core.tables import with_titles
+
+    table = with_titles(table, titles)
     if table.empty:
         typer.echo("No item passes the filters. Each --allow takes one id, not a file.", err=True)
     if as_json:
@@ -83,12 +113,36 @@ def recommend(
         display.show_recommendations(table)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def _write_lists(
+    folder: Path,
+    data: Path,
+    out: Path,
+    reading: Reading,
+    titles: dict[str, str],
+    options: dict[str, Any],
+) -> None:
+    from tfrec_core.writing import require_table_name, write_tables
+
+    require_table_name(out)
+    with new_file(out) as path:
+        run = load_run(folder)
+        run.titles.update(titles)
+
+        from tfrec_core.bulk import lists_for
+        from tfrec_core.examples import require_shared_items
+        from tfrec_core.reading import ReadOptions, read_log
+
+        reading = reading_of(run, reading)
+        log = read_log(data, run.model.config.task, ReadOptions(**reading), with_names=True)
+        require_shared_items(log.ids, run.model.vocabulary.ids)
+        say_left_out(log.report)
+        write_tables(lists_for(run, log, **options), path)
+    display.say(f"Wrote the lists of {log.count:,} {log.task} to {out}.")
 
 
-def _from_run(run: Path, history: list[str], options: dict[str, Any]) -> "pd.DataFrame":
-    model = load_run(run).model
+def _from_model(
+    model: "Recommender", history: list[str], options: dict[str, Any]
+) -> "pd.DataFrame":
     table = model.recommend([history], **options)
     known = set(model.vocabulary.ids)
     named = (*history, *options.get("exclude", []), *options.get("allow", []))

@@ -2,11 +2,12 @@
 
 import urllib.request
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from tfrec_core.errors import TfrecError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RATING_FILES = {
     "100k": "u.data",
@@ -24,7 +25,7 @@ def is_movielens(path: Path) -> bool:
     return path.parent == Path("movielens") and not path.suffix and not path.is_file()
 
 
-def fetch_ratings(name: str) -> Path | pd.DataFrame:
+def fetch_ratings(name: str) -> "Path | pd.DataFrame":
     """The ratings of the data set `name`, such as `1m`, as a source for `read_interactions`."""
     version = name.lower().removesuffix("-ratings")
     if version not in RATING_FILES:
@@ -66,7 +67,9 @@ def fetch_ratings(name: str) -> Path | pd.DataFrame:
         ) from error
 
 
-def _prepared_ratings(builder: Any) -> pd.DataFrame:
+def _prepared_ratings(builder: Any) -> "pd.DataFrame":
+    import pandas as pd
+
     names = ["user_id", "movie_id", "user_rating", "timestamp"]
     batches = builder.as_dataset(split="train", batch_size=2**16).as_numpy_iterator()
     return pd.concat(pd.DataFrame({name: batch[name] for name in names}) for batch in batches)

@@ -1,0 +1,78 @@
+"""From a path to its files, and from a file to its text."""
+
+import glob
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from tfrec_core.errors import TfrecError
+
+MAX_LINE = 2**24
+"""In bytes. A line of JSON may hold a whole session."""
+LONG_LINE = f"A line is longer than {MAX_LINE // 2**20} MB, which is the limit. Check the export."
+NOT_UNICODE = (
+    "It is not UTF-8 text. Save it as that, or name its encoding, such as --encoding cp1252."
+)
+
+
+def list_files(path: Path) -> list[Path]:
+    """The file itself, or those of a folder or a glob, with `day-9` before `day-10`."""
+    path = path.expanduser().absolute()
+    if path.is_file():
+        return [path]
+    pattern = str(Path(glob.escape(str(path)), "**")) if path.is_dir() else str(path)
+    found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207  (It skips hidden ones.)
+    # Spark leaves _SUCCESS and empty parts, and Excel leaves ~$ locks.
+    files = [f for f in found if f.is_file() and f.name[0] not in "_~" and f.stat().st_size]
+    if not files:
+        problem = "This folder has no files" if path.is_dir() else "There is no such file"
+        raise TfrecError(f"{problem}. Give a file, a folder, or a glob in quotes: 'logs/*.csv'.")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def kind_of(path: Path) -> str:
+    """The suffix that gives a file's format, which comes before any `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def compression_of(path: Path) -> Literal["gzip", "none"]:
+    return "gzip" if path.suffix.lower() == ".gz" else "none"
+
+
+def marked_encoding(path: Path) -> str:
+    """UTF-8, unless a byte-order mark says otherwise."""
+    with _open(path, "rb") as file:
+        return json.detect_encoding(file.read(4))
+
+
+def lines_of(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
+    """Each line, whichever way it ends."""
+    try:
+        with _open(path, "rt", encoding=encoding, errors=errors) as file:
+            for line in iter(partial(file.readline, MAX_LINE), ""):
+                if len(line) >= MAX_LINE:
+                    raise TfrecError(LONG_LINE)
+                yield line
+    except LookupError as error:
+        raise TfrecError(f"There is no encoding {encoding!r}. Try --encoding cp1252.") from error
+    except UnicodeError as error:
+        raise TfrecError(f"It is not {encoding} text. Name the right --encoding.") from error
+
+
+def tidy_copy(path: Path, encoding: str, copy: Path) -> Path:
+    """The same lines as DuckDB needs them: UTF-8, one kind of line end, and none of only spaces."""
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"  # for unused columns
+    with copy.open("w", encoding="utf-8", errors=errors, newline="\n") as file:
+        lines = lines_of(path, encoding, errors)
+        file.writelines("\n" if line.isspace() else line for line in lines)
+    return copy
+
+
+def _open(path: Path, mode: str, **options: Any) -> IO[Any]:
+    opener: Any = gzip.open if compression_of(path) == "gzip" else open
+    file: IO[Any] = opener(path, mode, **options)
+    return file

@@ -1,0 +1,201 @@
+"""Reading a log into ordered arrays, or into a table."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import numpy as np
+
+from tfrec_core.arrays import Array, run_starts
+from tfrec_core.errors import TfrecError
+from tfrec_core.reading.columns import PARTS, likely_task, option, plain
+from tfrec_core.reading.events import HAS_IDS, Events
+from tfrec_core.reading.options import SESSION_GAP, ReadOptions
+from tfrec_core.reading.ordering import arrange
+from tfrec_core.reading.sources import Source, reader_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """The events that were kept. Those of each session or user are together and in order.
+
+    Attributes:
+        ids: the distinct item ids.
+        codes: `[events]`, each event's item, as a place in `ids`.
+        owners: `[events]`, each event's session or user, as a number that never falls.
+        keys, names: the 64-bit key of each of those numbers and, if it was asked for, its id.
+        times: `[events]`, in microseconds since 1970.
+        report: the `columns` and `files` that were used, and the rows that were dropped, by reason.
+    """
+
+    task: str
+    ids: Array
+    codes: Array
+    owners: Array
+    keys: Array
+    names: Array | None
+    times: Array | None
+    ratings: Array | None
+    report: dict[str, Any]
+
+    @property
+    def owner_column(self) -> str:
+        return "user_id" if self.task == "users" else "session_id"
+
+    @property
+    def count(self) -> int:
+        """The number of sessions or users."""
+        return int(run_starts(self.owners).sum())
+
+    def table(self, events: Array | slice = slice(None)) -> "pd.DataFrame":
+        """These events, as `read_interactions` gives them. It needs the `names`."""
+        import pandas as pd
+
+        def texts(codes: Array, ids: Any) -> "pd.Categorical":
+            column = pd.Categorical.from_codes(
+                codes[events], pd.Index(ids)
+            ).remove_unused_categories()
+            return column.reorder_categories(column.categories.sort_values())
+
+        columns = {
+            self.owner_column: texts(self.owners, self.names),
+            "item_id": texts(self.codes, self.ids),
+            "rating": None if self.ratings is None else self.ratings[events],
+            "timestamp": None if self.times is None else self.times[events].view("datetime64[us]"),
+        }
+        table = pd.DataFrame({name: each for name, each in columns.items() if each is not None})
+        table.attrs.update(self.report)
+        return table
+
+
+def read_interactions(source: Source, *, task: str | None = None, **options: Any) -> "pd.DataFrame":
+    """Read a file, a folder, a glob or a DataFrame with one click, purchase or rating a row.
+
+    Args:
+        task: `"sessions"` or `"users"`; by default, sessions if the log names them.
+        **options: those of `ReadOptions`, such as `item_column` or `event_types`.
+
+    Returns:
+        `session_id` or `user_id`, and `item_id`, as categorical text; `timestamp` (UTC) if the log
+        has times; and `rating` if its users gave any. The rows of each session or user are together
+        and in order. `attrs` holds the `columns` that were used, and the number of rows dropped
+        for each reason, such as `rows_without_ids`.
+
+    >>> import pandas as pd
+    >>> log = pd.DataFrame({"Session": [1, 2, 1], "SKU": ["007", "7", "NA"]})
+    >>> read_interactions(log)["item_id"].tolist()
+    ['007', 'NA', '7']
+    """
+    return read_log(source, task, ReadOptions(**options), with_names=True).table()
+
+
+def read_log(
+    source: Source, task: str | None, options: ReadOptions | None = None, with_names: bool = False
+) -> Log:
+    """What `read_interactions` reads, without the cost of a table."""
+    if task not in (None, *PARTS):
+        raise TfrecError(f"There is no task {task!r}. Choose one of: {', '.join(PARTS)}.")
+    with reader_of(source, options or ReadOptions()) as reader:
+        events = Events(reader, task or likely_task, with_names)
+        events.load()
+        return log_of(events)
+
+
+def log_of(events: Events) -> Log:
+    """Take the loaded events out of the database, and put them in order."""
+    gap, dropped = _gap(events), _require_rows(events)
+    ids, columns = _fetch(events)
+    names = _names(events.db, events.owner) if events.with_names else None
+    events.db.execute("DROP TABLE events")
+
+    # DIGINETICA's times are dates, which its `timeframe` overrules.
+    position_leads = plain(events.columns.get("position", "")) == "timeframe" and gap is None
+    order, lengths = arrange(columns, None if gap is None else gap * 60e6, position_leads)
+    keys = columns.pop("key")[order[np.cumsum(lengths) - lengths]]
+    owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    if "fate" in columns:  # Dropped last, since any event shows that a user is not idle.
+        is_kept = columns["fate"][order] == 0
+        order, owners = order[is_kept], owners[is_kept]
+    ordered = {n: columns.pop(n)[order] for n in ("code", "time", "rating") if n in columns}
+    report = {"columns": events.columns, "files": events.tables, "session_gap": gap}
+    return Log(
+        task=str(events.task),
+        ids=ids,
+        codes=ordered["code"],
+        owners=owners,
+        keys=keys,
+        names=None if names is None else _owner_names(keys, names, is_cut=gap is not None),
+        times=ordered.get("time"),
+        ratings=ordered.get("rating"),
+        report=report | {"title_lines": events.title_lines} | dropped,
+    )
+
+
+def _gap(events: Events) -> float | None:
+    """The idle minutes at which to cut, if the log is to be cut."""
+    gap = events.reader.options.session_gap
+    if gap is not None and (events.task == "users" or "time" not in events.columns):
+        raise TfrecError(
+            f"--session-gap needs --task sessions, and a time column. See {option('time')}."
+        )
+    return gap or (SESSION_GAP if (events.task, events.owner) == ("sessions", "user") else None)
+
+
+def _require_rows(events: Events) -> dict[str, int]:
+    dropped = events.dropped()
+    if dropped["rows_without_ids"] + dropped["repeated_headers"] == events.rows:
+        raise TfrecError(f"No row has both a {events.owner} and an item. Check the export.")
+    if sum(dropped.values()) == events.rows:
+        counts = ", ".join(f"{why.replace('_', ' ')}: {n:,}" for why, n in dropped.items() if n)
+        raise TfrecError(
+            f"Every row is dropped ({counts}). Choose others with --event-type, or give "
+            '--quantity-column "".'
+        )
+    return dropped
+
+
+def _fetch(events: Events) -> tuple[Array, dict[str, Array]]:
+    """The item ids, and the rows that have ids. A column at a time, to keep the peak low."""
+    db = events.db
+    db.execute(f"""
+        CREATE TABLE items AS SELECT item, row_number() OVER (ORDER BY item) - 1 AS code
+        FROM (SELECT DISTINCT item FROM events WHERE {HAS_IDS})
+    """)
+    # A join may reorder the rows, so each code travels below its row's number.
+    codes = _column(
+        db, "events.rowid << 32 | code", f"events JOIN items USING (item) WHERE {HAS_IDS}"
+    )
+    codes.sort()
+    columns = {"code": codes.astype(np.int32)}
+    del codes
+    wanted = {part: part for part in ("time", "rating", "position") if part in events.columns}
+    if "position" in wanted:
+        wanted["number"] = f"coalesce(number, {2**63 - 1})"
+    if events.columns.keys() & {"event", "quantity"}:
+        wanted["fate"] = "fate"
+    for name, sql in (wanted | {"key": f'"{events.owner}"'}).items():
+        columns[name] = _column(db, sql, f"events WHERE {HAS_IDS}")
+    return _column(db, "item", "items ORDER BY code"), columns
+
+
+def _column(db: duckdb.DuckDBPyConnection, sql: str, rows: str) -> Array:
+    return np.asarray(db.sql(f"SELECT {sql} AS value FROM {rows}").fetchnumpy()["value"])
+
+
+def _names(db: duckdb.DuckDBPyConnection, owner: str) -> dict[str, Any]:
+    query = f'SELECT "{owner}" AS key, min(name) AS name FROM events WHERE {HAS_IDS} GROUP BY 1'
+    return db.sql(f"{query} ORDER BY 1").fetchnumpy()
+
+
+def _owner_names(keys: Array, known: dict[str, Array], is_cut: bool) -> Array:
+    """The id of each key. The sessions that are cut from `ann` are `ann/1`, `ann/2` and so on."""
+    places = np.searchsorted(known["key"], keys)
+    names = np.asarray(known["name"], object)[places]
+    if is_cut:
+        by_owner = np.argsort(places, kind="stable")
+        earlier = np.arange(len(keys)) - np.searchsorted(places[by_owner], places[by_owner])
+        names[by_owner] += np.char.add("/", (earlier + 1).astype(str)).astype(object)
+    return names

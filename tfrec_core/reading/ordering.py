@@ -1,0 +1,45 @@
+"""Putting events in order, and cutting them into sessions.
+
+This is done in NumPy, whose sort of plain integers is several times faster than DuckDB's.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from tfrec_core.arrays import Array, concatenated_ranges, run_starts, stable_order
+
+
+def arrange(
+    events: Mapping[str, Array], gap: float | None, position_leads: bool
+) -> tuple[Array, Array]:
+    """The order of the rows, and the length of each session, from the oldest to the newest.
+
+    Args:
+        events: `key`, and any of `time`, `position` and `number`, in the order of the file.
+        gap: the microseconds without an event that end a session.
+        position_leads: whether position decides within a session, and not only where times tie.
+    """
+    deciding = ("position", "time") if position_leads else ("time", "position")
+    within = [events[name] for name in deciding if name in events]
+    keys = events["key"]
+    order = stable_order(keys)
+    is_start = run_starts(keys[order])
+    if not all(_rises(column[order], is_start) for column in within):  # In most files, they do.
+        order = stable_order(keys, *within)
+    if gap is not None:
+        is_start[1:] |= np.diff(events["time"][order]) >= gap
+
+    starts = np.flatnonzero(is_start).astype(order.dtype)
+    ages = [np.minimum.reduceat(order, starts)]
+    if "number" in events:  # A file with positions may be in any order, so its numbering counts.
+        ages.insert(0, events["number"][order[starts]])
+    if "time" in events:
+        ages.insert(0, events["time"][order[starts]])
+    by_age = stable_order(*ages)
+    lengths = np.diff(starts, append=order.dtype.type(len(order)))[by_age]
+    return order[concatenated_ranges(starts[by_age], lengths)], lengths
+
+
+def _rises(values: Array, is_start: Array) -> bool:
+    return bool(np.all((values[1:] >= values[:-1]) | is_start[1:]))

@@ -1,0 +1,173 @@
+"""The two things that `tfrec fit` does: make a run, or bring one up to date."""
+
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tfrec_cli import display
+from tfrec_cli.display import say
+from tfrec_cli.logs import read_and_describe, read_titles_of, reading_of, say_left_out
+from tfrec_cli.models import find_model, load_run
+from tfrec_cli.options import Reading
+from tfrec_core.atomic import changed_folder, free_name, new_folder
+from tfrec_core.errors import TfrecError
+
+if TYPE_CHECKING:
+    from tfrec_core.runs import Run
+    from tfrec_core.sessions import Sessions
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the command was given."""
+
+    model: str | None
+    data: Path | None
+    test: Path | None
+    out: Path | None
+    reading: Reading
+    changes: dict[str, Any]  # to the model's settings
+    options: dict[str, Any]  # of `train` and `retrain`
+    items: Path | None
+    title_column: str | None
+
+    def read(self, task: str | None, min_rating: float) -> "Inputs":
+        log, source = read_and_describe(self.data, self.reading, task, min_rating)
+        if "min_rating" in self.changes and "rating" not in source["columns"]:
+            raise TfrecError(
+                "--min-rating needs a log of users with ratings. Name the column with "
+                "--rating-column, or leave --min-rating out."
+            )
+        test, test_source = None, None
+        if self.test:
+            test, test_source = read_and_describe(self.test, self.reading, log.task, min_rating)
+        titles = read_titles_of(self.items, self.title_column, self.reading, log.ids)
+        return Inputs(log, test, titles, {"data": source, "test": test_source})
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The files of a job, once they are read."""
+
+    log: "Sessions"
+    test: "Sessions | None"
+    titles: dict[str, str]
+    sources: dict[str, Any]
+
+    def record_in(self, run: "Run") -> None:
+        run.metrics["sources"] = self.sources
+        run.titles.update(self.titles)
+        say_left_out({"rare_item_events_dropped": run.metrics["data"]["rare_item_events_dropped"]})
+
+
+def fit_afresh(job: Job, item_features: Path | None, resume: bool) -> None:
+    """Make a run from nothing, or from the checkpoint of this same job."""
+    name = job.model or "tailnet"
+    entry, out = find_model(name), job.out or free_name(Path("runs", name))
+    checkpoint = out.resolve().with_name(f".unfinished-{out.resolve().name}.npz")
+    try:
+        with new_folder(out) as folder:
+            if job.data is None:
+                say("No --data was given, so this run uses made-up clicks.")
+            inputs = job.read(job.changes.get("task", entry.task), _min_rating(job.changes))
+
+            from tfrec_core.protocol import train
+
+            model_class, settings = entry.load()
+            if item_features is not None:
+                from tfrec_vae import read_item_features
+
+                item_column = job.reading.get("item_column")
+                settings["item_features"] = read_item_features(item_features, item_column)
+            run = train(
+                model_class,
+                inputs.log,
+                inputs.test,
+                settings=settings | job.changes,
+                checkpoint=checkpoint,
+                resume=resume,
+                console=display.console,
+                **job.options,
+            )
+            run.metrics["model"] = name
+            inputs.record_in(run)
+            _write(run, folder, {})
+    except (KeyboardInterrupt, OSError):
+        if checkpoint.exists():
+            say("Stopped. To go on from the last epoch, add --resume to the same command.")
+        raise
+    checkpoint.unlink(missing_ok=True)
+
+    from tfrec_cli.results import show_figures, show_next_steps
+
+    show_figures(run)
+    show_next_steps(run, inputs.log, out)
+
+
+def fit_from(job: Job, start: Path, force: bool) -> None:
+    """Retrain the run in `start`, and put the result in its place or in `job.out`."""
+    if not start.is_dir() or not (start / "metrics.json").exists():
+        raise TfrecError(f"{start} is not a run. Give --from the folder that `tfrec fit` wrote.")
+    out = job.out or start
+    in_place = out.resolve() == start.resolve()
+    with changed_folder(start) if in_place else new_folder(out) as folder:
+        old = load_run(start)
+        run = _retrained(replace(job, reading=reading_of(old, job.reading)), old, force)
+
+        from tfrec_cli.results import show_figures
+        from tfrec_core.runs import FILES
+        from tfrec_export.versions import list_versions, next_version, read_defaults
+
+        versions = list_versions(start / "saved_model")
+        newest = versions[max(versions)] if versions else None
+        defaults = read_defaults(newest) if newest else {}
+        version = _write(run, folder, defaults)
+        version = version.rename(version.with_name(next_version(start / "saved_model")))
+        if in_place:
+            (folder / "previous").mkdir()
+            for name in filter(lambda name: (start / name).exists(), FILES):
+                shutil.copyfile(start / name, folder / "previous" / name)
+        elif newest:
+            shutil.copytree(newest, version.with_name(newest.name))
+
+    show_figures(run)
+    about = run.metrics["retraining"]
+    if about["overridden"]:
+        say(f"{about['overridden']} --force publishes it anyway.")
+    say(f"Published {out / 'saved_model' / version.name}. New items: {about['new_items']:,}.")
+    if defaults.get("allow") is not None:
+        say("It keeps the --allow list of the last export. To change that, use `tfrec export`.")
+
+
+def _retrained(job: Job, old: "Run", force: bool) -> "Run":
+    from tfrec_core.retraining import retrain
+
+    config, name = old.model.config, old.metrics.setdefault("model", type(old.model).__name__)
+    if job.model not in (None, name) or job.changes.get("task", config.task) != config.task:
+        raise TfrecError(
+            f"This run is {name}, for {config.task}, and --from keeps both. Leave out --model and "
+            "--task, or train afresh."
+        )
+    inputs = job.read(config.task, _min_rating({"min_rating": config.min_rating} | job.changes))
+    options: dict[str, Any] = job.options | {"settings": job.changes, "force": force}
+    run = retrain(old, inputs.log, inputs.test, console=display.console, **options)
+    run.metrics["model"] = name
+    inputs.record_in(run)
+    return run
+
+
+def _write(run: "Run", folder: Path, defaults: dict[str, Any]) -> Path:
+    from tfrec_export import export_saved_model
+
+    run.write(folder)
+    return export_saved_model(run.model, folder / "saved_model", **defaults)
+
+
+def _min_rating(changes: dict[str, Any]) -> float:
+    """The log is read before the model is imported, so this setting is checked on its own."""
+    from tfrec_core.config import Config
+
+    return Config.parse(
+        {name: changes[name] for name in changes.keys() & {"min_rating"}}
+    ).min_rating

@@ -1,0 +1,54 @@
+"""What `tfrec fit` prints when it has finished."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tfrec_cli import display
+from tfrec_cli.display import command_line, say, titled
+from tfrec_core.runs import Run
+from tfrec_core.sessions import Sessions
+from tfrec_core.tables import with_titles
+
+
+def show_figures(run: Run) -> None:
+    """The test figures, beside those of the best sellers."""
+    metrics, for_users = run.metrics, run.model.config.task == "users"
+    count = f"{metrics['data']['test_examples']:,}"
+    if metrics["sources"]["data"]["synthetic"]:
+        count += " synthetic"
+    say()
+    if metrics["protocol"]["test_is_of_exported_model"]:
+        examples = "users" if for_users else "next clicks"
+        say(f"The exported model on the {count} {examples} of the test log:")
+    else:
+        examples = f"{count} held-out users" if for_users else f"the newest {count} clicks"
+        say(f"On {examples}, before the model learned from them:")
+    columns = {metrics["model"]: metrics["test"]}
+    if "previous" in metrics and metrics["protocol"]["test_source"] == "validation":
+        columns["previous"] = metrics["previous"]["validation"]
+    for name, title in (("variational_part", "VAE part"), ("popularity", "popularity")):
+        if name in metrics:
+            columns[title] = metrics[name]["test"]
+    display.show_metrics(columns)
+    if unknown := metrics["data"]["test_targets_unknown"]:
+        say(f"Targets that the model had not seen count as misses: {unknown:,}.")
+
+
+def show_next_steps(run: Run, sessions: Sessions, out: Path) -> None:
+    """One list, and the commands to try next."""
+    newest = sessions.take(np.flatnonzero(sessions.lengths > 1)[-1:])
+    history = newest.ids[newest.codes[-3:]].tolist()
+    say(f"After {', '.join(titled(item, run.titles) for item in history)}, it recommends:")
+    display.show_recommendations(with_titles(run.model.recommend([history], k=8), run.titles))
+    say(f"The run is in {out}. Next, show more of the tail:")
+    end_of_options = ["--"] if any(item.startswith("-") for item in history) else []
+    say("  " + command_line("recommend", out, "--tail-boost", 2, *end_of_options, *history))
+    say("Serve it over gRPC:")
+    say("  " + command_line("serve", out))
+    if run.metrics["sources"]["data"]["synthetic"]:
+        columns = "session_id, item_id and timestamp"
+        if sessions.task == "users":
+            columns = "user_id, item_id and, if you have it, rating"
+        say(f"Or train on your own log, with the columns {columns}:")
+        say("  " + command_line("fit", "--model", run.metrics["model"], "--data", "log.csv"))
