@@ -33,7 +33,7 @@ setup(
         "numpy>=2.0,<2.5",  # TensorFlow 2.22 fails to import with NumPy 2.6
         "pandas>=2.2",
         "pydantic>=2.7",
-        "python-calamine>=0.5",
+        "python-calamine>=0.12",
         "rich>=14",
         "scipy>=1.17",
         "tensorflow>=2.22",

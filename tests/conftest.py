@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 from tfrec_cli.main import main, prepare_tensorflow
+from tfrec_core import read_interactions
 
 prepare_tensorflow()
 
@@ -26,3 +27,13 @@ def tfrec(capsys):
         return SimpleNamespace(code=exit_info.value.code, out=out, err=err)
 
     return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="log.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_interactions(path, **options)
+
+    return read

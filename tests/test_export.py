@@ -151,6 +151,7 @@ def test_ids_come_back_exactly_and_versions_count_up(tmp_path):
         ("a.csv", '007\n"Tea, green"\n\nNA\n'),
         ("a.csv", '\ufeffSKU\r\n007\r\n"Tea, green"\r\nNA\r\n'),
         ("a.csv", "price;Item ID\n1;007\n2;Tea, green\n3;\n4;NA\n"),
+        ("a.csv", 'Stock,\nrow,item_id\n1,007\n2,"Tea, green"\n3,NA\n'),
         ("a.parquet", None),
     ],
 )
@@ -167,8 +168,7 @@ def test_a_list_of_ids_as_people_save_it(name, text, tmp_path):
     ("name", "content", "message"),
     [
         ("a.txt", b"\n \n", "has no ids"),
-        ("a.txt", "007".encode("utf-16"), "not UTF-8"),
-        ("a.csv", b"Stock,\nrow,item_id\n1,7\n", "names on its first line"),
+        ("a.txt", "th\xe9".encode("latin-1"), "not UTF-8"),
         ("a.csv", b"code,price\n7,1\n", "--item-column"),
     ],
 )

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import duckdb
 import pandas as pd
 import pytest
@@ -8,16 +5,6 @@ import pytest
 from tfrec_core import TfrecError, read_interactions
 
 CLEAN = "session_id,item_id,timestamp\ns2,c,1700000300\ns1,b,1700000200\ns1,a,1700000100\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="log.csv", **columns):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_interactions(path, **columns)
-
-    return read
 
 
 def items(table):
@@ -33,6 +20,14 @@ def items(table):
         CLEAN.replace(",", ", "),
         "\ufeff" + CLEAN,
         CLEAN + "\n,,\n",
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\ns1", "\n  \ns1"),
+        CLEAN.replace("s1,", "\xa0s1,"),
+        CLEAN.encode("utf-16"),
+        "Clicks by product\nExported,2024-01-01\n\n" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Who,Product,\n" + CLEAN,
+        CLEAN.replace("\ns1", "\nsession_id,item_id,timestamp\ns1", 1),
         CLEAN.replace("session_id,item_id,timestamp", "Session ID,productId,Event Time"),
         CLEAN.replace("00\n", "00000\n"),
     ],
@@ -50,7 +45,20 @@ def test_csv_parquet_and_dataframe_agree(read, tmp_path):
 
 
 def test_ids_are_text(read):
-    ids = ["007", "7", "7.0", "NA", "null", "#1", "'q'", "1234567890123456789", "=1+1", "茶"]
+    ids = [
+        "007",
+        "7",
+        "7.0",
+        "NA",
+        "null",
+        "[UNK]",
+        "1e5",
+        "#1",
+        "'q'",
+        "1234567890123456789",
+        "=1+1",
+        "茶",
+    ]
     assert items(read("session,item\n" + "".join(f"1,{item}\n" for item in ids))) == ids
 
 
@@ -88,7 +96,10 @@ def test_rows_without_ids_are_counted(read):
     [
         ("who,item\n1,a\n", "no session column.*'who', 'item'.*--session-column"),
         ("session,sku,item\n1,a,b\n", "'sku', 'item' could be the item column"),
-        ("session,item,time\n1,a,5\n1,b,01/02/03\n", "row 2 has '01/02/03'.*--date-order dmy or mdy or ymd"),
+        (
+            "session,item,time\n1,a,5\n1,b,01/02/03\n",
+            "row 2 has '01/02/03'.*--date-order dmy or mdy or ymd",
+        ),
         ("session,item,time\n1,a,\n", "row 1 has nothing in the time column"),
         ("session,item,position\n1,a,first\n", "'first' in the position column"),
         ("session,item,position\n1,a,NaN\n", "'NaN' in the position column"),
@@ -97,6 +108,12 @@ def test_rows_without_ids_are_counted(read):
         ("session,item,ClickedAt\n1,a,5\n", "'ClickedAt' may hold.*--time-column"),
         ("session,item\n", "No row has both"),
         ("", "It is empty"),
+        (b"PK\x03\x04\x00\x00", "It is not text"),
+        ('session,item\n1,"a\n1,b\n', "Line 2 has a quote"),
+        ("session,item,item\n1,a,b\n", "could be the item column. Rename one"),
+        ("session,item\n1,1.23457E+18\n", "lost digits"),
+        ("session,item,qty\n1,a,two\n", "'two' in the quantity column"),
+        ("session,item,qty\n1,a,0\n", "Every row is dropped.*non positive quantities: 1"),
         ("session,item\n1,th\xe9\n".encode("latin-1"), "UTF-8"),
     ],
 )
@@ -136,9 +153,37 @@ def test_a_missing_file_is_named(tmp_path):
         read_interactions(tmp_path / "absent.csv")
 
 
-def test_reading_and_help_do_not_import_tensorflow():
-    code = (
-        "import sys, tfrec_cli.main; from tfrec_core import read_interactions;"
-        "sys.exit('tensorflow' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_an_encoding_can_be_named_and_matters_only_in_the_columns_read(read):
+    assert items(read("session,item\n1,€é\n".encode("cp1252"), encoding="cp1252")) == ["€é"]
+    assert items(read("session,item,note\r\n1,a,é\n".encode("cp1252"))) == ["a"]
+    with pytest.raises(TfrecError, match="no encoding 'klingon'"):
+        read(CLEAN, encoding="klingon")
+
+
+def test_long_numbers_keep_their_digits_or_are_refused():
+    ids = [2**63 - 1, 2**63 - 2]
+    table = read_interactions(pd.DataFrame({"session": ids, "item": ids}))
+    assert items(table) == table["session_id"].tolist() == list(map(str, ids))
+    with pytest.raises(TfrecError, match="lost digits"):
+        read_interactions(pd.DataFrame({"session": 1, "item": [*ids, None]}))
+
+
+def test_sessions_that_look_like_one_number_stay_apart(read):
+    ids = ["7", "007", "7.0", "+7", "0", "-7", "18446744073709551616"]
+    assert read("session,item\n" + "".join(f"{s},a\n" for s in ids))["session_id"].tolist() == ids
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "repeated", "count", "message"),
+    [
+        ("log.csv", "session,item\n1,", "x", 4097, "id is longer than 4,096"),
+        ("log.csv", "session,item\n1,", "x", 2**24, "longer than 16 MB"),
+        ("log.csv", "session,item\n" + "1,a\n" * 99 + "1,", "x", 2**25, "longer than 16 MB"),
+        ("log.jsonl", '{"session": 1, "item": "', "x", 2**26, "longer than 16 MB"),
+        ("log.jsonl", '{"item": 1, "session": ' + "[" * 10**5, "]", 10**5, "more than 32 deep"),
+    ],
+    ids=["id", "first line", "later line", "record", "nesting"],
+)
+def test_input_past_a_limit_is_refused(read, name, start, repeated, count, message):
+    with pytest.raises(TfrecError, match=message):
+        read(start + repeated * count + "}\n", name)

@@ -11,7 +11,7 @@ import duckdb
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.reading.columns import plain
-from tfrec_core.reading.files import MAX_LINE, compression_of
+from tfrec_core.reading.files import EMPTY, MAX_LINE
 from tfrec_core.reading.formats import Format, known_format
 
 MAX_TITLE_LINES = 50
@@ -50,7 +50,7 @@ def find_layout(lines: Iterable[str], known_names: set[str]) -> Layout:
             if not candidates or len(names) > 1:  # In a lone column, "item" may be an id.
                 candidates.append((known_count, layout))
     if not candidates:
-        raise TfrecError("It is empty. Check the export.")
+        raise TfrecError(EMPTY)
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
@@ -68,7 +68,6 @@ def open_delimited(
         quotechar=quote,
         escapechar=quote,
         columns={f"field {number + 1}": "VARCHAR" for number in range(len(form.names))},
-        compression=compression_of(path),
         max_line_size=MAX_LINE,
         buffer_size=2 * MAX_LINE,
         hive_partitioning=False,

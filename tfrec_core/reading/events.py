@@ -49,8 +49,11 @@ CREATE MACRO parse_rating(text) AS
     CASE lower(text) WHEN 'true' THEN 1 WHEN 'false' THEN 0
     ELSE parse_number(regexp_replace(text, '^([0-9]+),([0-9]{{1,2}})$', '\1.\2')) END;
 -- Only a quantity's sign matters. A click has none, and is kept.
-CREATE MACRO parse_quantity(text) AS CASE WHEN coalesce(text, '') IN ({_NOTHING}) THEN 1 ELSE
-    coalesce(parse_number(text), parse_number(regexp_replace(text, '[,.\pZ]', '', 'g'))) END;
+CREATE MACRO parse_quantity(text) AS CASE
+    WHEN parse_number(text) IS NOT NULL THEN parse_number(text)
+    WHEN coalesce(text, '') IN ({_NOTHING}) THEN 1
+    WHEN regexp_matches(text, '^([-−(][0-9][0-9,.\pZ]*[)]?|[0-9][0-9,.\pZ]*-)$') THEN -1
+    ELSE parse_number(regexp_replace(text, '[,.\pZ]', '', 'g')) END;
 """
 # How to parse each column of numbers, and what to do about a value that does not parse.
 _NUMBERS = {

@@ -4,6 +4,7 @@ import glob
 import gzip
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from tfrec_core.errors import TfrecError
 MAX_LINE = 2**24
 """In bytes. A line of JSON may hold a whole session."""
 LONG_LINE = f"A line is longer than {MAX_LINE // 2**20} MB, which is the limit. Check the export."
+EMPTY = "It is empty. Check the export."
 NOT_UNICODE = (
     "It is not UTF-8 text. Save it as that, or name its encoding, such as --encoding cp1252."
 )
@@ -60,7 +62,22 @@ def lines_of(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]
     except LookupError as error:
         raise TfrecError(f"There is no encoding {encoding!r}. Try --encoding cp1252.") from error
     except UnicodeError as error:
-        raise TfrecError(f"It is not {encoding} text. Name the right --encoding.") from error
+        raise TfrecError(
+            f"It is not {encoding.upper()} text. Save it as UTF-8, or name its --encoding."
+        ) from error
+
+
+def unzipped(path: Path, copy: Path) -> Path:
+    """The file, or its contents if it is gzip: those can be checked, and read in parallel."""
+    if compression_of(path) == "gzip":
+        with gzip.open(path) as packed, copy.open("wb") as file:
+            shutil.copyfileobj(packed, file)
+        path = copy
+    with path.open("rb") as file:  # DuckDB drops a very long last line without a word.
+        file.seek(max(path.stat().st_size - MAX_LINE, 0))
+        if file.tell() and not re.search(rb"[\r\n]", file.read().rstrip()):
+            raise TfrecError(LONG_LINE)
+    return path
 
 
 def tidy_copy(path: Path, encoding: str, copy: Path) -> Path:

@@ -10,9 +10,10 @@ from duckdb.sqltypes import DuckDBPyType
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.reading.columns import listed
-from tfrec_core.reading.files import MAX_LINE, compression_of
+from tfrec_core.reading.files import MAX_LINE
 
 MAX_DEPTH = 32
+TOO_DEEP = f"It nests more than {MAX_DEPTH} deep, which is the limit. Flatten it."
 
 
 class Field(NamedTuple):
@@ -26,11 +27,7 @@ class Field(NamedTuple):
 
 def open_json(db: duckdb.DuckDBPyConnection, path: Path) -> duckdb.DuckDBPyRelation:
     """The records, with every value as the text that was written."""
-    options: dict[str, Any] = {
-        "compression": "gzip" if compression_of(path) == "gzip" else "uncompressed",
-        "maximum_object_size": MAX_LINE,
-        "hive_partitioning": False,
-    }
+    options: dict[str, Any] = {"maximum_object_size": MAX_LINE, "hive_partitioning": False}
     literal = glob.escape(str(path))
     sampled = db.read_json(
         literal,
@@ -71,7 +68,7 @@ def _fields(
     name: str, sql: str, kind: DuckDBPyType, within: str | None, depth: int
 ) -> Iterator[Field]:
     if depth > MAX_DEPTH:
-        raise TfrecError(f"It nests more than {MAX_DEPTH} deep, which is the limit. Flatten it.")
+        raise TfrecError(TOO_DEEP)
     if kind.id == "struct":
         for number, (key, child) in enumerate(_children(kind), start=1):
             inner = f"struct_extract_at({sql}, {number})"

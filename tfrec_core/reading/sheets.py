@@ -23,7 +23,7 @@ def sheets_as_csv(path: Path, copy: Path) -> Iterator[str]:
                     SheetVisibleEnum.Visible,
                 ):
                     continue
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
                 if sheet.height:
                     with copy.open("w", encoding="utf-8", newline="") as file:
                         writer = csv.writer(file, quoting=csv.QUOTE_ALL)

@@ -19,7 +19,7 @@ from tfrec_core.reading import files
 from tfrec_core.reading.columns import ID_PARTS, known_names
 from tfrec_core.reading.delimited import find_layout, open_delimited
 from tfrec_core.reading.movielens import fetch_ratings, is_movielens
-from tfrec_core.reading.nested import list_fields, open_json, select_fields
+from tfrec_core.reading.nested import TOO_DEEP, list_fields, open_json, select_fields
 from tfrec_core.reading.options import ReadOptions
 from tfrec_core.reading.sheets import WORKBOOKS, sheets_as_csv
 
@@ -43,7 +43,10 @@ _FLOAT_ID = f"if(abs({{0}}) >= 2^53 AND isfinite({{0}}), printf('%.14E', {{0}}),
 _UNTIDY = re.compile("state machine|Found: 1\n|byte order mark")
 _CAUSES = {
     r"tfrec: (.*)": r"\1",
-    r"Maximum line size|maximum_object_size": files.LONG_LINE,
+    r"Maximum line size|maximum_object_size|Parallel CSV Reader": files.LONG_LINE,
+    r"maximum recursion depth": TOO_DEEP,
+    r"Malformed JSON.*?(line|value) (\d+): (.*?)\.": r"It is not JSON near record \2 (\3). Write "
+    "one whole record on each line.",
     r"Line: (\d+)(?s:.*)Invalid unicode": rf"See line \1. {files.NOT_UNICODE}",
     r"Line: (\d+)(?s:.*)Expected Number of Columns: (\d+) Found: (\d+)": r"Line \1 does not have "
     r"the \2 fields of the header. Remove it, or put quotes around a field with a separator in it.",
@@ -126,6 +129,8 @@ class Reader:
         self._hand_over("DataFrame", self.db.from_df(frame[names]), names, columns=columns)
 
     def _file(self, path: Path) -> None:
+        if not path.stat().st_size:
+            raise TfrecError(files.EMPTY)
         if files.kind_of(path) in PARQUET:
             rows = self.db.read_parquet(glob.escape(str(path)), hive_partitioning=False)
             self._hand_over(path.name, rows, rows.columns)
@@ -146,7 +151,7 @@ class Reader:
                 mismatches.append((self.place, error))
         self.place = whole
         if len(mismatches) == sheets:
-            self.place, first = next(iter(mismatches), (whole, TfrecError("It is empty.")))
+            self.place, first = next(iter(mismatches), (whole, TfrecError(files.EMPTY)))
             raise first
 
     def _text(self, name: str, path: Path, given_encoding: str | None) -> None:
@@ -167,7 +172,7 @@ class Reader:
 
         if encoding in ("utf-8", "utf-8-sig"):
             try:
-                return read(path)
+                return read(files.unzipped(path, self.scratch / "unzipped"))
             except duckdb.InvalidInputException as error:
                 if not _UNTIDY.search(str(error)):
                     raise

@@ -1,0 +1,143 @@
+"""Each kind of file, and each publisher's layout. Every row here is made up."""
+
+import gzip
+import json
+
+import duckdb
+import pandas as pd
+import pytest
+
+from tfrec_core import TfrecError, read_interactions
+from tfrec_core.reading.items import read_titles
+
+PLAYS = '{"subjects":[{"type":"user","id":4}], "objects":[%s]}' % ",".join(
+    json.dumps({"type": "track", "id": track, "playstart": start, "playratio": None})
+    for track, start in [(20, 60), (10, 0)]
+)
+# Each holds one session, in which item 10 is clicked at 2020-09-13 12:26:40, and then item 20.
+PUBLISHED = {
+    "yoochoose-clicks.dat": "3,2020-09-13T12:27:40.000Z,20,S\n3,2020-09-13T12:26:40.000Z,10,0\n",
+    "yoochoose-buys.dat": "3,2020-09-13T12:26:40.000Z,10,0,0\n3,2020-09-13T12:27:40.000Z,20,5,1\n",
+    "session-rec.txt": "SessionId\tItemId\tTime\n3\t20\t1600000060.5\n3\t10\t1600000000.0\n",
+    "recbole.inter": "session_id:token\titem_id:token\ttimestamp:float\n"
+    "3\t20\t1600000060\n3\t10\t1600000000\n",
+    "retailrocket.csv": "timestamp,visitorid,event,itemid,transactionid\n"
+    "1600000060000,4,transaction,20,99\n1600000000000,4,view,10,\n",
+    "rees46.csv": "event_time,event_type,product_id,category_id,user_id,user_session\n"
+    "2020-09-13 12:26:40 UTC,view,10,1,4,ab-12\n2020-09-13 12:27:40 UTC,cart,20,1,4,ab-12\n"
+    "2020-09-13 12:28:40 UTC,remove_from_cart,20,1,4,ab-12\n",
+    "online-retail.csv": "InvoiceNo,StockCode,Quantity,InvoiceDate,CustomerID\n"
+    "3,10,6,9/13/2020 12:26:40,\n3,20,1,9/13/2020 12:26:40,\nC4,20,-1,9/14/2020 8:00,7.0\n",
+    "otto.jsonl": '{"session":3,"events":[{"aid":10,"ts":1600000000000,"type":"clicks"},'
+    '{"aid":20,"ts":1600000000000,"type":"carts"}]}\n',
+    "sessions.idomaar": f'event.session\t3\t1600000000\t{{"numtracks":2,"playtime":9}} {PLAYS}\n',
+}
+LOG = pd.DataFrame(
+    {
+        "session_id": ["s1", "s1", "s2", "s2"],
+        "item_id": ["007", "7.0", "NA", "1234567890123456789"],
+        "timestamp": pd.date_range("2024-02-01 23:00", periods=4, freq="30min"),
+    }
+)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_published_layouts_need_no_options(read, name):
+    table = read(PUBLISHED[name], name, task="sessions")
+    assert table["item_id"].tolist() == ["10", "20"]
+    assert table["session_id"].nunique() == 1
+    assert table["timestamp"][0] == pd.Timestamp("2020-09-13 12:26:40")
+
+
+def test_diginetica_is_ordered_by_timeframe_whatever_the_date(read):
+    rows = "1;NA;c;900;2016-05-09\n1;NA;a;80;2016-05-09\n1;NA;b;700;2016-05-10\n"
+    table = read("session_id;user_id;item_id;timeframe;eventdate\n" + rows)
+    assert table["item_id"].tolist() == list("abc")
+
+
+SAVERS = {
+    "log.tsv": lambda log, path: log.to_csv(path, sep="\t", index=False),
+    "log.CSV.GZ": lambda log, path: log.to_csv(path, compression="gzip"),
+    "log.jsonl": lambda log, path: log.to_json(
+        path, orient="records", lines=True, date_format="iso"
+    ),
+    "log.json.gz": lambda log, path: log.to_json(path, orient="records", date_format="iso"),
+    "log.parquet": lambda log, path: duckdb.from_df(log).write_parquet(str(path)),
+    "log.xlsx": lambda log, path: log.to_excel(path, startrow=2, startcol=1, index=False),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_every_kind_of_file_gives_the_same_table(name, tmp_path):
+    SAVERS[name](LOG, tmp_path / name)
+    table = read_interactions(tmp_path / name)
+    assert table.astype({"session_id": str, "item_id": str}).to_dict() == LOG.to_dict()
+
+
+def test_a_folder_or_a_glob_is_one_log_in_the_order_of_its_names(tmp_path):
+    (tmp_path / "b").mkdir()
+    (tmp_path / "b/day-10.csv").write_text("item,session\nc,1\n")
+    (tmp_path / "b/day-9.csv.gz").write_bytes(gzip.compress(b"Session;SKU\n1;b\n"))
+    (tmp_path / "a.jsonl").write_text('{"session": 1, "item": "a"}\n')
+    for litter in ("_SUCCESS", ".crc", "b/~$lock.xlsx"):
+        (tmp_path / litter).write_text("?")
+    assert read_interactions(tmp_path)["item_id"].tolist() == list("abc")
+    assert read_interactions(tmp_path / "*/day-*")["item_id"].tolist() == list("bc")
+
+    (tmp_path / "c.csv").write_text("session,item,time\n1,d,5\n")
+    with pytest.raises(TfrecError, match=r"c\.csv: Its columns are .* those of a\.jsonl"):
+        read_interactions(tmp_path)
+
+
+def test_every_sheet_with_the_columns_is_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
+        pd.DataFrame({"sku": [7], "name": ["Tea"]}).to_excel(book, sheet_name="Range")
+        for year in (2023, 2024):
+            pd.DataFrame({"session": [1], "sku": [year]}).to_excel(book, sheet_name=str(year))
+    assert read_interactions(tmp_path / "log.xlsx")["item_id"].tolist() == ["2023", "2024"]
+    assert read_titles(tmp_path / "log.xlsx") == {"7": "Tea"}
+    with pytest.raises(TfrecError, match="sheet Range: There is no user column"):
+        read_interactions(tmp_path / "log.xlsx", task="users")
+
+
+def test_nested_records_keep_their_ids_and_count_empty_lists(read):
+    records = [
+        '{"visit": {"id": 1}, "tags": ["x"], "items": [7, 7.0, "007", 12345678901234567890123]}',
+        '{"visit": {"id": 2}, "items": []}',
+    ]
+    table = read("\ufeff" + "\n".join(records), "log.jsonl")
+    assert table["item_id"].tolist() == ["7", "7.0", "007", "12345678901234567890123"]
+    assert table.attrs["rows_without_ids"] == 1
+    with pytest.raises(TfrecError, match="different lists"):
+        read(records[0], "log.jsonl", event_column="tags")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("log.csv.gz", gzip.compress(b"session,item\n" + b"1,a\n" * 999_999)[:-20], "whole"),
+        ("log.csv.gz", b"session,item\n", "whole"),
+        ("log.parquet", b"session,item\n", "whole"),
+        ("log.xlsx", b"session,item\n", "not a whole workbook"),
+        ("log.jsonl", b'{"session": 1, "item": 2}\n{"session": 1, "it\n', "not JSON near"),
+    ],
+    ids=["cut gzip", "no gzip", "no parquet", "no workbook", "cut json"],
+)
+def test_a_damaged_file_is_refused(read, name, content, message):
+    with pytest.raises(TfrecError, match=message):
+        read(content, name)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1::Toys::Children's\n2::Café (1990)::Drama\n".encode("latin-1"),
+        "1::Toys::Children\n2::Café (1990)::Drama\n".encode(),
+        f"1|Toys|||{'|0' * 19}\n2|Café (1990)|||{'|0' * 19}\n".encode("latin-1"),
+        "StockCode,Description\n1,Toys\n2,damaged\n2,Café (1990)\n2,Café (1990)\n3,\n".encode(),
+    ],
+    ids=["1M", "10M", "100K", "orders"],
+)
+def test_titles(content, tmp_path):
+    (tmp_path / "items").write_bytes(content)
+    assert read_titles(tmp_path / "items") == {"1": "Toys", "2": "Café (1990)"}
