@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from helpers import ROOT
 from tfrec_core.config import Config
-from tfrec_core.reading.columns import USUAL_NAMES
+from tfrec_core.reading.columns import RARER_NAMES, USUAL_NAMES
 from tfrec_export import make_example
 from tfrec_export.server import development_server
 from tfrec_tail import PAPER
@@ -68,7 +68,7 @@ def test_the_user_settings_table_is_current():
 
 
 def test_the_column_names_are_current():
-    for names in USUAL_NAMES.values():
+    for names in (*USUAL_NAMES.values(), *RARER_NAMES.values()):
         assert ", ".join(f"`{name}`" for name in names) in page("docs/data.md")
 
 

@@ -127,3 +127,11 @@ def test_event_types_can_be_chosen():
 def test_users_without_times_cannot_be_cut():
     with pytest.raises(TfrecError, match=r"no session column.*a user and a time column"):
         read_interactions(SHOP.drop(columns="time"), task="sessions")
+
+
+def test_only_a_session_far_longer_than_the_others_is_cut_short():
+    log = pd.DataFrame({"session": ["bot"] * 2500 + list("aabbcc"), "item": range(2506)})
+    table = read_interactions(log)
+    assert (table["item_id"][0], table.attrs["clicks_of_huge_sessions"]) == ("500", 500)
+    assert len(read_interactions(log, max_session_clicks=9999)) == 2506
+    assert len(read_interactions(log[:2500])) == 2500

@@ -10,10 +10,8 @@ import pytest
 from tfrec_core import TfrecError, read_interactions
 from tfrec_core.reading.items import read_titles
 
-PLAYS = '{"subjects":[{"type":"user","id":4}], "objects":[%s]}' % ",".join(
-    json.dumps({"type": "track", "id": track, "playstart": start, "playratio": None})
-    for track, start in [(20, 60), (10, 0)]
-)
+TRACKS = [{"type": "track", "id": 20, "playstart": 60}, {"type": "track", "id": 10, "playstart": 0}]
+PLAYS = json.dumps({"subjects": [{"type": "user", "id": 4}], "objects": TRACKS})
 # Each holds one session, in which item 10 is clicked at 2020-09-13 12:26:40, and then item 20.
 PUBLISHED = {
     "yoochoose-clicks.dat": "3,2020-09-13T12:27:40.000Z,20,S\n3,2020-09-13T12:26:40.000Z,10,0\n",

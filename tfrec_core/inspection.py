@@ -44,7 +44,7 @@ def inspect_log(
     except TfrecError as error:
         problem = str(error)
     counts = kept.counts()
-    dropped = {reason: log.report[reason] for reason in DROPPED}
+    dropped = {why: log.report.get(why, 0) for why in (*DROPPED, "clicks_of_huge_sessions")}
     dropped |= {
         name: counts.pop(name) for name in ("repeated_rows", "low_ratings") if name in counts
     }

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import keras
@@ -25,6 +26,8 @@ from tfrec_core.splitting import hold_out_new
 from tfrec_core.training import PASSES, solved, train_on_new
 from tfrec_core.vocabulary import Vocabulary
 
+REPLAY = 1
+"""The old sessions that are mixed in for each new one."""
 MIN_TOLERANCE = 0.005
 """The new model may score this much less than the old, or one standard error if that is more."""
 Figures = Mapping[str, float]
@@ -88,14 +91,14 @@ def retrain(
     model = old.with_vocabulary(_vocabulary(old, merged, is_new), **(settings or {}))
     model.require_room(len(model.vocabulary), model.config)
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
-    passes = epochs or PASSES
-    history = train_on_new(model, earlier, earlier.touched_by(is_earlier_new), console, passes)
+    learn = partial(train_on_new, model, console=console, passes=epochs or PASSES, replay=REPLAY)
+    history = learn(earlier, earlier.touched_by(is_earlier_new))
     candidate = solved(model.with_vocabulary(_vocabulary(old, earlier, is_earlier_new)), earlier)
     validated, previous = compare(candidate, validation), evaluate(old, validation)
     objection = _objection(validation, validated, previous, run.metrics["validation"])
     if objection and not force:
         raise TfrecError(f"{objection} Nothing was changed. Check the new log, or give --force.")
-    train_on_new(model, merged, merged.touched_by(is_held_out), console, passes)
+    learn(merged, merged.touched_by(is_held_out))
     model = solved(model.with_vocabulary(model.vocabulary), merged)
     tested = compare(model, test_examples) if test_examples else validated
     scored, scorer = (test_examples, model) if test_examples else (validation, candidate)

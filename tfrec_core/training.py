@@ -89,13 +89,18 @@ def solved(model: Recommender, sessions: Sessions) -> Recommender:
 
 
 def train_on_new(
-    model: Recommender, sessions: Sessions, is_new: Array, console: Console, passes: int = PASSES
+    model: Recommender,
+    sessions: Sessions,
+    is_new: Array,
+    console: Console,
+    passes: int = PASSES,
+    replay: int = REPLAY,
 ) -> History:
     """Mix in some old sessions, so that they are not forgotten, and let the rate fall to zero."""
     if not model.trainable_weights:
         return []
     new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
-    replayed = np.random.permutation(old)[: passes * REPLAY * len(new)]
+    replayed = np.random.permutation(old)[: passes * replay * len(new)]
     dataset = model.dataset(sessions.take(np.concatenate([np.tile(new, passes), replayed])))
 
     optimizer = model.default_optimizer()

@@ -11,7 +11,7 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.reading.columns import PARTS, likely_task, option, plain
 from tfrec_core.reading.events import HAS_IDS, Events
 from tfrec_core.reading.options import SESSION_GAP, ReadOptions
-from tfrec_core.reading.ordering import arrange
+from tfrec_core.reading.ordering import arrange, within_limit
 from tfrec_core.reading.sources import Source, reader_of
 
 if TYPE_CHECKING:
@@ -119,6 +119,11 @@ def log_of(events: Events) -> Log:
     if "fate" in columns:  # Dropped last, since any event shows that a user is not idle.
         is_kept = columns["fate"][order] == 0
         order, owners = order[is_kept], owners[is_kept]
+    if events.task == "sessions":
+        is_kept = within_limit(owners, events.reader.options.max_session_clicks)
+        dropped["clicks_of_huge_sessions"] = len(owners) - int(is_kept.sum())
+        if not is_kept.all():
+            order, owners = order[is_kept], owners[is_kept]
     ordered = {n: columns.pop(n)[order] for n in ("code", "time", "rating") if n in columns}
     report = {"columns": events.columns, "files": events.tables, "session_gap": gap}
     return Log(
@@ -171,7 +176,9 @@ def _fetch(events: Events) -> tuple[Array, dict[str, Array]]:
     codes.sort()
     columns = {"code": codes.astype(np.int32)}
     del codes
-    wanted = {part: part for part in ("time", "rating", "position") if part in events.columns}
+    wanted: dict[str, str] = {
+        part: part for part in ("time", "rating", "position") if part in events.columns
+    }
     if "position" in wanted:
         wanted["number"] = f"coalesce(number, {2**63 - 1})"
     if events.columns.keys() & {"event", "quantity"}:

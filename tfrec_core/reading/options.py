@@ -28,6 +28,9 @@ class ReadOptions:
     session_gap: float | None = None
     """The idle minutes that end a session. By default only a user's rows are cut."""
 
+    max_session_clicks: int | None = None
+    """Keep only a session's last clicks. By default this cuts only those that look like a bot's."""
+
     date_order: str | None = None
     """How to read a date such as 01/02/03."""
 
@@ -39,6 +42,8 @@ class ReadOptions:
             raise TfrecError(f"Give --date-order one of: {', '.join(DATE_ORDERS)}.")
         if self.session_gap is not None and not self.session_gap > 0:
             raise TfrecError("Give --session-gap a number of minutes above 0.")
+        if self.max_session_clicks is not None and self.max_session_clicks < 2:
+            raise TfrecError("Give --max-session-clicks 2 or more.")
         if isinstance(self.event_types, str):
             raise TfrecError(f"Give event_types a list, such as [{self.event_types!r}].")
 

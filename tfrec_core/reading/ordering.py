@@ -9,6 +9,9 @@ import numpy as np
 
 from tfrec_core.arrays import Array, concatenated_ranges, run_starts, stable_order
 
+HUGE = 2000
+"""A session is taken for a bot's once it has this many clicks, and 100 times the median."""
+
 
 def arrange(
     events: Mapping[str, Array], gap: float | None, position_leads: bool
@@ -39,6 +42,17 @@ def arrange(
     by_age = stable_order(*ages)
     lengths = np.diff(starts, append=order.dtype.type(len(order)))[by_age]
     return order[concatenated_ranges(starts[by_age], lengths)], lengths
+
+
+def within_limit(sessions: Array, limit: int | None) -> Array:
+    """Whether each click is among the last `limit` of its session, whose number never falls."""
+    is_kept = np.ones(len(sessions), bool)
+    if limit is None and np.any(sessions[HUGE:] == sessions[:-HUGE]):
+        lengths = np.bincount(sessions)
+        limit = max(HUGE, 100 * int(np.median(lengths[lengths > 0])))
+    if limit is not None:
+        is_kept[:-limit] = sessions[limit:] != sessions[:-limit]
+    return is_kept
 
 
 def _rises(values: Array, is_start: Array) -> bool:

@@ -19,6 +19,7 @@ LEFT_OUT = {
     "other_event_types": "Rows dropped for not being of an --event-type",
     "removals_and_returns": "Rows dropped as removals from a cart or returns",
     "non_positive_quantities": "Rows dropped for a quantity of 0 or less",
+    "clicks_of_huge_sessions": "Older clicks of huge sessions dropped, by --max-session-clicks",
     "repeated_rows": "Rows dropped for repeating a user and an item",
     "low_ratings": "Ratings dropped for being under --min-rating",
     "rare_item_events_dropped": "Rows dropped by --min-item-clicks",

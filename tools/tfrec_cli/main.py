@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and what they all need first and last."""
 
+import gc
 import io
 import os
 import sys
@@ -50,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def prepare_tensorflow() -> None:
     """Make TensorFlow quiet and fast. Call it before TensorFlow or Keras is imported."""
+    gc.set_threshold(100_000)  # Importing and tracing make millions of objects that last.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     for name, value in TENSORFLOW_ENVIRONMENT.items():
         os.environ.setdefault(name, value)

@@ -45,6 +45,10 @@ READING = {
             show_default="30, for a log without sessions",
         ),
     ],
+    "max_session_clicks": Annotated[
+        int | None,
+        _reading("Keep only a session's last clicks.", show_default="2,000, or 100 × the median"),
+    ],
     "date_order": Annotated[
         Literal["dmy", "mdy", "ymd"] | None, _reading("How to read a date such as 01/02/03.")
     ],
