@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from tfrec_core import TfrecError, read_interactions
 from tfrec_core.arrays import stable_order
+from tfrec_core.reading import ReadOptions, read_log
 
 
 def times_of(*times, **options):
@@ -24,6 +25,8 @@ def times_of(*times, **options):
         "1706709900000000",
         "1706709900,0",
         "2024-01-31T15:05:00+01:00",
+        "2024-01-31 09:05:00 -0500",
+        "2024-01-31 14:05:00 GMT",
         "2024/01/31 14:05",
         "2024.01.31 14:05",
         "31/01/2024 14:05",
@@ -44,6 +47,7 @@ def test_ways_of_writing_one_time(text):
 
 def test_one_clear_date_settles_the_others():
     assert times_of("20240131", "20240201") == ["2024-01-31", "2024-02-01"]
+    assert times_of("2024013114") == ["2024-01-31 14:00:00"]
     assert times_of("01/02/2024", "13/02/2024") == ["2024-02-01", "2024-02-13"]
     assert times_of("01/02/2024", "01/13/2024") == ["2024-01-02", "2024-01-13"]
     assert times_of("01/02/2024", date_order="mdy") == ["2024-01-02"]
@@ -58,6 +62,9 @@ def test_one_clear_date_settles_the_others():
         (["13/01/2024", "01/13/2024"], {}, "more than one order.*row 2.*row 1"),
         (["13/01/2024"], {"date_order": "mdy"}, "does not fit --date-order mdy"),
         (["30/02/2024"], {}, "row 1 has '30/02/2024'.*ISO 8601"),
+        (["12/03/12"], {}, "--date-order"),
+        (["2024-07-31 14:05:00 BST"], {}, "ISO 8601"),
+        (["9999-12-31"], {}, "ISO 8601"),
         (["1.70671E+12"], {}, "ISO 8601"),
     ],
 )
@@ -91,7 +98,7 @@ SHOP = pd.DataFrame(
     [
         ("ann", "a", "view", None, 0),
         ("ann", "b", "Remove from cart", None, 25),
-        ("ann", "c", "purchase", "2", 50),
+        ("ann", "c", "purchase", "500 g", 50),
         ("ann", "d", "purchase", "(1)", 51),
         ("ann", "e", "purchase", "0", 52),
         ("ann", "f", "refund", "1", 53),
@@ -124,6 +131,24 @@ def test_event_types_can_be_chosen():
         read_interactions(SHOP, event_types=["view"], event_column="")
 
 
+def test_only_a_type_that_undoes_something_is_dropped():
+    undoing = ["Product Removed", "removeFromCart", "cart_remove", "order_cancelled", "RETURNS"]
+    others = ["Stain remover", "Noise cancelling", "returning_visitor", "cancel_button_shown"]
+    log = pd.DataFrame({"session": 1, "item": undoing + others, "type": undoing + others})
+    assert read_interactions(log)["item_id"].tolist() == others
+
+
+def test_an_earlier_logs_options_apply_where_they_fit():
+    first = pd.DataFrame({"session": [1], "thing": "a", "event": "view", "date": "31/03/2024"})
+    options = ReadOptions(item_column="thing", event_types=["view"])
+    inherited = ReadOptions.after(read_log(first, None, options).report["options"])
+    mixed = pd.concat([first, first.assign(event="cart")]).assign(date="01/04/2024")
+    table = read_log(mixed, None, inherited, with_names=True).table()
+    assert table["timestamp"].tolist() == [pd.Timestamp("2024-04-01")]
+    plain = pd.DataFrame({"session": [1], "item": "a", "date": "04/13/2024"})
+    assert read_log(plain, None, inherited).ids.tolist() == ["a"]
+
+
 def test_users_without_times_cannot_be_cut():
     with pytest.raises(TfrecError, match=r"no session column.*a user and a time column"):
         read_interactions(SHOP.drop(columns="time"), task="sessions")
@@ -133,5 +158,5 @@ def test_only_a_session_far_longer_than_the_others_is_cut_short():
     log = pd.DataFrame({"session": ["bot"] * 2500 + list("aabbcc"), "item": range(2506)})
     table = read_interactions(log)
     assert (table["item_id"][0], table.attrs["clicks_of_huge_sessions"]) == ("500", 500)
-    assert len(read_interactions(log, max_session_clicks=9999)) == 2506
+    assert len(read_interactions(read_interactions(log, max_session_clicks=9999))) == 2506
     assert len(read_interactions(log[:2500])) == 2500

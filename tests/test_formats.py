@@ -50,7 +50,7 @@ def test_published_layouts_need_no_options(read, name):
 def test_diginetica_is_ordered_by_timeframe_whatever_the_date(read):
     rows = "1;NA;c;900;2016-05-09\n1;NA;a;80;2016-05-09\n1;NA;b;700;2016-05-10\n"
     table = read("session_id;user_id;item_id;timeframe;eventdate\n" + rows)
-    assert table["item_id"].tolist() == list("abc")
+    assert table["item_id"].tolist() == read_interactions(table)["item_id"].tolist() == list("abc")
 
 
 SAVERS = {
@@ -77,7 +77,8 @@ def test_a_folder_or_a_glob_is_one_log_in_the_order_of_its_names(tmp_path):
     (tmp_path / "b/day-10.csv").write_text("item,session\nc,1\n")
     (tmp_path / "b/day-9.csv.gz").write_bytes(gzip.compress(b"Session;SKU\n1;b\n"))
     (tmp_path / "a.jsonl").write_text('{"session": 1, "item": "a"}\n')
-    for litter in ("_SUCCESS", ".crc", "b/~$lock.xlsx"):
+    for litter in ("_SUCCESS", ".crc", "b/~$lock.xlsx", "_temporary/0.csv"):
+        (tmp_path / litter).parent.mkdir(exist_ok=True)
         (tmp_path / litter).write_text("?")
     assert read_interactions(tmp_path)["item_id"].tolist() == list("abc")
     assert read_interactions(tmp_path / "*/day-*")["item_id"].tolist() == list("bc")
@@ -93,6 +94,8 @@ def test_every_sheet_with_the_columns_is_read(tmp_path):
         for year in (2023, 2024):
             pd.DataFrame({"session": [1], "sku": [year]}).to_excel(book, sheet_name=str(year))
     assert read_interactions(tmp_path / "log.xlsx")["item_id"].tolist() == ["2023", "2024"]
+    skipped = read_interactions(tmp_path / "log.xlsx").attrs["skipped_sheets"]
+    assert skipped == ["log.xlsx, sheet Range"]
     assert read_titles(tmp_path / "log.xlsx") == {"7": "Tea"}
     with pytest.raises(TfrecError, match="sheet Range: There is no user column"):
         read_interactions(tmp_path / "log.xlsx", task="users")
@@ -106,8 +109,27 @@ def test_nested_records_keep_their_ids_and_count_empty_lists(read):
     table = read("\ufeff" + "\n".join(records), "log.jsonl")
     assert table["item_id"].tolist() == ["7", "7.0", "007", "12345678901234567890123"]
     assert table.attrs["rows_without_ids"] == 1
-    with pytest.raises(TfrecError, match="different lists"):
-        read(records[0], "log.jsonl", event_column="tags")
+
+
+def test_only_the_list_of_items_makes_rows_and_a_visitor_need_not_sign_in(read):
+    event = {
+        "user_id": None,
+        "anonymousId": "a",
+        "ts": 5,
+        "tags": [{"type": "x"}, {"type": "y"}],
+        "device": {"type": "return"},
+        "properties": {"sku": "tea"},
+    }
+    assert read(json.dumps(event), "log.jsonl", task="sessions")["item_id"].tolist() == ["tea"]
+    frame = pd.DataFrame({"session": [1], "item": ["tea"], "type": [["x", "y"]]})
+    assert len(read_interactions(frame)) == 1
+
+
+def test_rows_that_two_exports_share_count_once(tmp_path):
+    pd.concat([LOG[:1], LOG[:2]]).to_csv(tmp_path / "monday.csv")
+    LOG[1:].to_csv(tmp_path / "tuesday.csv")
+    table = read_interactions(tmp_path)
+    assert (len(table), table.attrs["rows_in_two_files"]) == (5, 1)
 
 
 @pytest.mark.parametrize(

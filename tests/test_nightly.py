@@ -62,6 +62,8 @@ def test_the_next_version_appears_beside_the_old_with_its_defaults(tfrec, here):
     run = Run.load("run")
     assert (run.titles["i3"], run.metrics["retraining"]["new_items"]) == ("Tea", 1)
     assert "already learned" in tfrec("fit", "--from", "run", "--data", "new.csv").code
+    shutil.copy("run/previous/learned.npz", "run")
+    assert "another model's" in tfrec("fit", "--from", "run", "--data", "new.csv").code
 
 
 def test_a_worse_model_is_not_published_unless_forced(tfrec, here):

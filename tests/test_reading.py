@@ -25,6 +25,7 @@ def items(table):
         CLEAN.replace("s1,", "\xa0s1,"),
         CLEAN.encode("utf-16"),
         "Clicks by product\nExported,2024-01-01\n\n" + CLEAN,
+        '"Best" clicks\n"Of\nMarch",\n' + CLEAN.replace("\n", "\r\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Who,Product,\n" + CLEAN,
         CLEAN.replace("\ns1", "\nsession_id,item_id,timestamp\ns1", 1),
@@ -110,6 +111,7 @@ def test_rows_without_ids_are_counted(read):
         ("", "It is empty"),
         (b"PK\x03\x04\x00\x00", "It is not text"),
         ('session,item\n1,"a\n1,b\n', "Line 2 has a quote"),
+        ('session,item,name\n1,a,"Big TV\n1,b,c\n1,d,TV 32"\n', "line 2 ends only on line 4"),
         ("session,item,item\n1,a,b\n", "could be the item column. Rename one"),
         ("session,item\n1,1.23457E+18\n", "lost digits"),
         ("session,item,qty\n1,a,two\n", "'two' in the quantity column"),
@@ -155,9 +157,15 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_an_encoding_can_be_named_and_matters_only_in_the_columns_read(read):
     assert items(read("session,item\n1,€é\n".encode("cp1252"), encoding="cp1252")) == ["€é"]
+    assert items(read("session,item\n1,€é\n", encoding="cp1252")) == ["€é"]
     assert items(read("session,item,note\r\n1,a,é\n".encode("cp1252"))) == ["a"]
     with pytest.raises(TfrecError, match="no encoding 'klingon'"):
         read(CLEAN, encoding="klingon")
+
+
+def test_values_may_look_like_names_or_hold_line_breaks(read):
+    content = ',session,item,role,page\n0,1,a,guest,"2 for 1,\nor 3"\n1,1,b,customer,product\n'
+    assert items(read(content)) == ["a", "b"]
 
 
 def test_long_numbers_keep_their_digits_or_are_refused():
@@ -166,6 +174,8 @@ def test_long_numbers_keep_their_digits_or_are_refused():
     assert items(table) == table["session_id"].tolist() == list(map(str, ids))
     with pytest.raises(TfrecError, match="lost digits"):
         read_interactions(pd.DataFrame({"session": 1, "item": [*ids, None]}))
+    with pytest.raises(TfrecError, match="lost digits"):
+        read_interactions(pd.DataFrame({"session": [1], "item": 214536502}, dtype="float32"))
 
 
 def test_sessions_that_look_like_one_number_stay_apart(read):

@@ -65,11 +65,30 @@ def test_only_unseen_events_are_new_or_validated_on(
         assert merged.lengths.tolist() == [10] * 40
 
 
+def test_sessions_that_each_export_names_anew_are_still_known():
+    log = ring_log().assign(time=lambda log: 1e9 + log.index)
+    run = train(Popularity, log[:900], console=QUIET)
+    again = retrain(run, later(log[500:]), force=True, console=QUIET)
+    assert again.metrics["retraining"]["events_learned_before"] == 400
+
+
+def test_the_model_that_is_judged_has_not_learned_the_answers(monkeypatch):
+    learned = []
+    monkeypatch.setattr(
+        "tfrec_core.retraining.train_on_new", lambda _, log, *__, **___: learned.append(log) or []
+    )
+    run = train(Popularity, log_of(["ab"] * 60), console=QUIET)
+    again = retrain(run, later(log_of(["ab"] * 30 + ["yz"] * 30)), force=True, console=QUIET)
+    assert ["z" in log.ids[log.codes] for log in learned] == [False, True]
+    assert again.metrics["validation"]["recall@20"] == 0
+    assert again.metrics["retraining"]["usual_score"] > 0.5  # A forced score sets no standard.
+
+
 def test_popularity_carries_over_with_decay_and_the_head_is_drawn_again():
     run = train(Popularity, log_of(["ab"] * 60 + ["ac"] * 40), console=QUIET)
     newer = log_of(["cd"] * 25).assign(session_id=lambda log: log["session_id"] + 100)
-    vocabulary = retrain(run, newer, console=QUIET).model.vocabulary
-    assert vocabulary.ids.tolist() == list("acbd")
+    vocabulary = retrain(run, newer, settings={"head_share": 0.5}, console=QUIET).model.vocabulary
+    assert (vocabulary.ids.tolist(), vocabulary.head_size) == (list("acbd"), 2)
     assert_allclose(vocabulary.counts, [100 * 0.75, 40 * 0.75 + 25, 60 * 0.75, 25])
 
 

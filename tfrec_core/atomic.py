@@ -68,6 +68,15 @@ def changed_folder(target: Path) -> Iterator[Path]:
             _move_into(unfinished.rename(finished), target)
         finally:
             shutil.rmtree(unfinished, ignore_errors=True)
+            if finished.exists():  # Ctrl-C came too late.
+                _move_into(finished, target)
+
+
+def finish_change(target: Path) -> None:
+    """Complete a `changed_folder` that was killed after its commit, if there is one."""
+    if (target / ".finished").exists():
+        with changed_folder(target):
+            pass
 
 
 def free_name(path: Path) -> Path:

@@ -18,6 +18,7 @@ from tfrec_core.splitting import drop_rare_items, split
 from tfrec_core.vocabulary import HEAD_SHARE, head_size_of
 
 TOP_ITEMS = 5
+_UNDERSTOOD = ("files", "skipped_sheets", "columns", "session_gap", "title_lines")
 
 
 def inspect_log(
@@ -51,7 +52,7 @@ def inspect_log(
     return {
         **totals,
         "task": log.task,
-        **{name: log.report[name] for name in ("files", "columns", "session_gap", "title_lines")},
+        **{name: log.report[name] for name in _UNDERSTOOD},
         "event_types": event_types,
         "dropped": dropped | {"rare_item_events_dropped": len(as_read.codes) - len(kept.codes)},
         "training": counts | {"longest": int(kept.lengths.max()), "problem": problem},

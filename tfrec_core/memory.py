@@ -11,10 +11,11 @@ from tfrec_core.arrays import Array, run_starts, stable_order
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import Histories
 from tfrec_core.sessions import Sessions, moments
-from tfrec_core.vocabulary import Vocabulary
+from tfrec_core.vocabulary import Vocabulary, checksum_of
 
 MAX_CLICKS = 5_000_000
 """Only the newest clicks are remembered. Users are kept whole, to solve for weights again."""
+MIN_OVERLAP = 10
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Memory:
         codes = vocabulary.indices(log.ids)[log.codes]
         return cls(replace(log, ids=vocabulary.ids, codes=codes), has_forgotten)
 
+    @classmethod
+    def blank(cls, like: Sessions, vocabulary: Vocabulary) -> Self:
+        """A memory of nothing."""
+        return cls(replace(like.select(np.array([], int)), ids=vocabulary.ids), False)
+
     def write(self, path: Path) -> None:
         log = self.log
         np.savez(
@@ -42,11 +48,14 @@ class Memory:
             items=log.codes,
             seconds=_seconds(log) if log.clock is not None else np.array([], np.uint32),
             has_forgotten=self.has_forgotten,
+            checksum=checksum_of(log.ids),
         )
 
     @classmethod
     def read(cls, path: Path, vocabulary: Vocabulary, task: str) -> Self:
         with np.load(path) as file:
+            if file["checksum"] != checksum_of(vocabulary.ids):
+                raise ValueError("It numbers the items of another vocabulary.")
             seconds = file["seconds"] if len(file["seconds"]) else None
             log = _assemble(
                 task, vocabulary.ids, file["items"], file["lengths"], file["keys"], seconds
@@ -81,8 +90,14 @@ class Memory:
 
     def _has_seen(self, old: Sessions, new: Sessions) -> Array:
         is_seen = shared_events(new, old)
-        if self.has_forgotten and old.clock is not None:
-            is_seen |= _seconds(new) <= _seconds(old).min()
+        if old.clock is not None and len(old.codes):
+            first, last, seconds = _seconds(old).min(), _seconds(old).max(), _seconds(new)
+            # Sessions may be named anew in each export. Then the items and times still all agree.
+            is_alike = shared_events(*(replace(log, keys=0 * log.keys) for log in (new, old)))
+            overlap = is_alike[(first < seconds) & (seconds < last)]
+            if len(overlap) >= MIN_OVERLAP and overlap.mean() > 0.95:
+                is_seen |= is_alike & ((seconds < last) | (is_seen.sum() < overlap.sum() / 2))
+            is_seen |= self.has_forgotten & (seconds <= first)
         elif self.has_forgotten and is_seen.any():
             is_seen |= new.moment < new.moment[is_seen].min()
         return is_seen

@@ -38,6 +38,8 @@ def paper_split(
     np.maximum.at(ends, owners, log.times)
     is_test = (ends > ends[owners[kept]].max() - test_days * _DAY)[owners]
     training, test = kept & ~is_test, kept & is_test
+    if not is_test.any():
+        raise TfrecError("No session is left to test on. Raise --test-days.")
     if not training.any():
         raise TfrecError(f"Every session ends in the last {test_days:g} days. Lower --test-days.")
     known = long_enough(test & (_counts(codes, training) > 0))

@@ -28,6 +28,7 @@ from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.splitting import drop_rare_items, split
 from tfrec_core.training import catch_up, fit_until_best
+from tfrec_core.vocabulary import checksum_of
 
 VALIDATION_SAMPLE = 10_000
 """The examples that are scored after each epoch. The reported figures use all of them."""
@@ -87,34 +88,47 @@ def train(
         model = catch_up(model, *held_out[1].so_far(), console)
 
     own_part = "newest period" if config.task == "sessions" else "held-out users"
-    metrics = {
+    protocol = {
+        "seed": seed,
+        "epochs": epochs,
+        "min_item_clicks": min_item_clicks,
+        "test_source": own_part if test is None else "separate log",
+    }
+    data = kept.counts() | {
+        "rare_item_events_dropped": len(as_read.codes) - len(kept.codes),
+        "training_examples": training.counts().get("examples", len(training)),
+        "validation_examples": len(validation.examples),
+        "test_examples": len(test_examples),
+        "test_targets_unknown": unknown_targets,
+    }
+    metrics = metrics_of(model, protocol, data, history, validated, tested)
+    metrics.update(solve_seconds=solve_seconds, best_epoch=best_epoch)
+    return Run(model, metrics, Memory.of(kept, model.vocabulary))
+
+
+def metrics_of(
+    model: Recommender,
+    protocol: Mapping[str, Any],
+    data: Mapping[str, int],
+    history: History,
+    validated: Mapping[str, Mapping[str, float]],
+    tested: Mapping[str, Mapping[str, float]],
+) -> dict[str, Any]:
+    """What the `metrics.json` of every run holds. The figures are those of `compare`."""
+    figures = {name: {"validation": validated[name], "test": tested[name]} for name in tested}
+    return {
         "config": model.config.model_dump(),
         "protocol": {
-            "task": config.task,
-            "seed": seed,
-            "epochs": epochs,
-            "min_item_clicks": min_item_clicks,
-            "test_source": own_part if test is None else "separate log",
-            "test_is_of_exported_model": test is not None,
+            "task": model.config.task,
+            **protocol,
+            "test_is_of_exported_model": protocol["test_source"] == "separate log",
         },
-        "data": {
-            **kept.counts(),
-            "rare_item_events_dropped": len(as_read.codes) - len(kept.codes),
-            "head_items": model.vocabulary.head_size,
-            "training_examples": training.counts().get("examples", len(training)),
-            "validation_examples": len(validation.examples),
-            "test_examples": len(test_examples),
-            "test_targets_unknown": unknown_targets,
-        },
+        "data": {**data, "head_items": model.vocabulary.head_size},
         "epoch_seconds": [epoch.pop("seconds") for epoch in history],
-        "solve_seconds": solve_seconds,
         "history": history,
-        "best_epoch": best_epoch,
-        "validation": validated.pop("model"),
-        "test": tested.pop("model"),
-        **{name: {"validation": validated[name], "test": tested[name]} for name in tested},
+        **figures.pop("model"),
+        **figures,
     }
-    return Run(model, metrics, Memory.of(kept, model.vocabulary))
 
 
 def examples_to_test(
@@ -144,8 +158,11 @@ def examples_to_test(
 
 def _identity(model: Recommender, log: Sessions, seed: int) -> str:
     """What must be the same for one training to go on from another's checkpoint."""
-    ids = "\0".join(model.vocabulary.ids).encode(errors="replace")
-    sums = [zlib.crc32(each) for each in (ids, log.codes.data, log.lengths.data)]
+    sums = (
+        checksum_of(model.vocabulary.ids),
+        zlib.crc32(log.codes.data),
+        zlib.crc32(log.lengths.data),
+    )
     return f"{type(model).__name__} {model.config.model_dump_json()} {seed} {sums}"
 
 

@@ -11,6 +11,7 @@ import keras
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.memory import Memory
+from tfrec_core.reading import ReadOptions
 from tfrec_core.recommender import Recommender
 
 FORMAT_VERSION = 1
@@ -39,7 +40,14 @@ class Run:
         try:
             return Memory.read(self.learned, self.model.vocabulary, self.model.config.task)
         except _DAMAGE as error:
-            raise TfrecError(f"{self.learned} is damaged. Restore it, or train afresh.") from error
+            raise TfrecError(
+                f"{self.learned} is damaged, or is another model's. Restore it, or train afresh."
+            ) from error
+
+    def read_options(self, **given: Any) -> ReadOptions:
+        """Those that the run's own log was read with, unless others are `given`."""
+        source = self.metrics.get("sources", {}).get("data", {})
+        return ReadOptions.after(source.get("options", {}), **given)
 
     def write(self, folder: Path) -> None:
         """Write all but the SavedModel into a folder from `atomic.new_folder`."""

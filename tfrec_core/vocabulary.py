@@ -1,5 +1,6 @@
 """The catalogue: item ids, numbered by falling popularity, and its head and tail."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,6 +16,11 @@ HEAD_SHARE = 0.2
 def head_size_of(items: int, share: float) -> int:
     """That share of the items, but neither none nor all."""
     return max(1, min(round(share * items), items - 1))
+
+
+def checksum_of(ids: Array) -> int:
+    """A number that tells one list of ids from another."""
+    return zlib.crc32("\0".join(ids).encode(errors="replace"))
 
 
 class Vocabulary:

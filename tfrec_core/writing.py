@@ -1,5 +1,6 @@
 """Writing tables as CSV or Parquet, in bounded memory."""
 
+import errno
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from tfrec_core.errors import TfrecError
+from tfrec_core.reading.database import database
 from tfrec_core.reading.files import compression_of, kind_of
-from tfrec_core.reading.sources import PARQUET, database
+from tfrec_core.reading.sources import PARQUET
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,8 +39,8 @@ def write_tables(tables: Iterable["pd.DataFrame"], path: Path) -> None:
                 rows = db.from_df(table).select(", ".join(map(str, fields)))
                 (rows.insert_into if number else rows.to_table)("written")
             _copy(db.table("written"), path)
-    except duckdb.IOException as error:
-        raise OSError(str(error)) from error
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        raise OSError(errno.ENOSPC, str(error)) from error
 
 
 def _copy(rows: duckdb.DuckDBPyRelation, path: Path) -> None:

@@ -1,5 +1,6 @@
 """Writing a model as the next SavedModel version."""
 
+import errno
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -50,7 +51,7 @@ def export_saved_model(
             write_defaults(folder, vars(defaults))
             rehearse(model, defaults, folder)
         except tf.errors.ResourceExhaustedError as error:  # how TensorFlow says that a disk is full
-            raise OSError(f"{version} could not be written: {error.message}") from error
+            raise OSError(errno.ENOSPC, error.message) from error
     return version
 
 

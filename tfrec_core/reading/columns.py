@@ -28,12 +28,24 @@ USUAL_NAMES = {
     "quantity": ("quantity", "qty"),
     "title": ("title", "name", "item_name", "product_name", "product_title", "movie_title"),
 }
+DEVICE_NAMES = ("user_pseudo_id", "anonymous_id")
+"""Analytics give these to every visitor, signed in or not, so sessions are cut from them."""
 RARER_NAMES = {
     "session": ("invoice_no", "invoice", "invoice_id", "order_id", "basket_id"),
-    "user": ("client_id", "member_id", "user_pseudo_id"),
-    "item": ("movie_id", "stock_code", "aid", "song_id", "video_id", "asin", "items"),
+    "user": ("client_id", "member_id", *DEVICE_NAMES),
+    "item": (
+        "movie_id",
+        "stock_code",
+        "aid",
+        "song_id",
+        "video_id",
+        "asin",
+        "lineitem_sku",
+        "items",
+    ),
     "time": ("invoice_date", "order_date"),
     "event": ("type", "action", "behavior_type", "interaction_type"),
+    "quantity": ("lineitem_quantity",),
     "title": ("description",),
 }
 """These count only in a table that has none of the usual names."""
@@ -42,6 +54,7 @@ PARTS = {
     "sessions": ("session", "user", *_SHARED_PARTS),
     "users": ("user", "rating", *_SHARED_PARTS),
 }
+_NEAR_THE_ITEM = ("position", "event", "quantity")
 ID_PARTS = ("session", "user", "item")
 Chosen = Mapping[str, str | None]
 
@@ -60,6 +73,20 @@ _WITHOUT = {
 }
 
 
+class MissingColumnError(TfrecError):
+    """A table has no column for a `part`. That is no fault in one sheet of several."""
+
+    def __init__(self, part: str, names: Sequence[str], choice: str | None = None) -> None:
+        has_header = known_names([]).intersection(map(plain, names))
+        super().__init__(
+            f"There is no {part} column named {choice or USUAL_NAMES[part][0]!r}; the columns are "
+            f"{listed(names)}. Name the right one with {option(part)}."
+            + ("" if has_header else " A CSV file needs a line of names above its rows.")
+            + _WITHOUT.get(part, "")
+        )
+        self.part = part
+
+
 def find_columns(names: Sequence[str], chosen: Chosen, task: str) -> dict[str, str]:
     """Map each part that the task uses to its column.
 
@@ -71,16 +98,28 @@ def find_columns(names: Sequence[str], chosen: Chosen, task: str) -> dict[str, s
                 f"A log of {task} has no use for {option(part)}. Leave it out, or change --task."
             )
     session = _session_column(names, chosen) if task == "sessions" else None
-    parts = [part for part in PARTS[task] if part not in ("session", "user" if session else "")]
-    matches = {part: find_column(part, names, chosen.get(part)) for part in parts}
+    if task == "sessions" and chosen.get("user") is None:
+        chosen = {**chosen, "user": next(iter(_matching(DEVICE_NAMES, names)), None)}
+    # A field such as device.type says nothing of the event, unlike one beside the item.
+    parent = (find_column("item", names, chosen.get("item")) or "").rpartition(".")[0]
+    near = [name for name in names if name.rpartition(".")[0] in ("", parent)]
+    matches = {
+        part: find_column(
+            part,
+            near if part in _NEAR_THE_ITEM and not chosen.get(part) else names,
+            chosen.get(part),
+        )
+        for part in PARTS[task]
+        if part not in ("session", "user" if session else "")
+    }
     found = {part: name for part, name in ({"session": session} | matches).items() if name}
     for part in ("item", "user") if task == "users" else ("item",):
         if part not in found:
-            raise missing_column(part, names)
+            raise MissingColumnError(part, names)
     if len(set(found.values())) < len(found):
         raise TfrecError(f"One column cannot play two parts: {found}. Name a column for each.")
     if task == "sessions" and not (session or "user" in found):
-        raise missing_column("session", names)
+        raise MissingColumnError("session", names)
 
     unused = [name for name in names if name not in found.values()]
     if task == "users" and "rating" not in found and chosen.get("rating") is None:
@@ -89,7 +128,7 @@ def find_columns(names: Sequence[str], chosen: Chosen, task: str) -> dict[str, s
     if order_matters and not {"time", "position"} & set(found) and chosen.get("time") is None:
         _ask_about("time", unused)
     if task == "sessions" and not (session or "time" in found):
-        raise missing_column("session", names)
+        raise MissingColumnError("session", names)
     return found
 
 
@@ -110,20 +149,12 @@ def find_column(part: str, names: Sequence[str], choice: str | None) -> str | No
         return choice or None
     matches = _matching([choice] if choice else USUAL_NAMES[part], names)
     if not matches and choice:
-        raise missing_column(part, names, choice)
+        raise MissingColumnError(part, names, choice)
     matches = matches or _matching(RARER_NAMES.get(part, ()), names)
     if len(matches) > 1:
         fix = "Rename one." if len(set(matches)) == 1 else f"Choose one with {option(part)}."
         raise TfrecError(f"Each of {listed(matches)} could be the {part} column. {fix}")
     return matches[0] if matches else None
-
-
-def missing_column(part: str, names: Sequence[str], choice: str | None = None) -> TfrecError:
-    return TfrecError(
-        f"There is no {part} column named {choice or USUAL_NAMES[part][0]!r}; the columns are "
-        f"{listed(names)}. Name the right one with {option(part)}. A CSV file needs a line of "
-        f"names above its rows.{_WITHOUT.get(part, '')}"
-    )
 
 
 def likely_task(names: Sequence[str], chosen: Chosen) -> str:

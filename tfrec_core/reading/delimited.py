@@ -3,6 +3,7 @@
 import csv
 import glob
 import itertools
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +12,12 @@ import duckdb
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.reading.columns import plain
-from tfrec_core.reading.files import EMPTY, MAX_LINE
+from tfrec_core.reading.files import EMPTY, MAX_LINE, lines_of
 from tfrec_core.reading.formats import Format, known_format
 
 MAX_TITLE_LINES = 50
 _HEADER_LENGTH = 2**16
+_OTHER_BYTES = bytes(set(range(256)) - set(b'"\r\n'))
 
 
 class Layout(NamedTuple):
@@ -45,7 +47,7 @@ def find_layout(lines: Iterable[str], known_names: set[str]) -> Layout:
             names = [name.strip() for name in fields]
             known_count = len(known_names.intersection(map(plain, names)))
             layout = Layout(Format("", separator, names), number, has_header=True)
-            if known_count >= 2 and all(names):  # A later one would begin another export.
+            if known_count >= 2 and all(names[1:-1]):  # Names of groups of columns leave gaps.
                 return layout
             if not candidates or len(names) > 1:  # In a lone column, "item" may be an id.
                 candidates.append((known_count, layout))
@@ -77,3 +79,36 @@ def open_delimited(
         rows = db.sql(form.select)
         return rows, rows.columns
     return rows, form.names
+
+
+def require_closed_quotes(path: Path, layout: Layout) -> None:
+    """Raise if two stray quotes, as in `"Big TV` and `TV 32"`, make one field of several rows."""
+    separator, fields = layout.format.separator, len(layout.format.names)
+    if not (layout.has_header and fields > 1 and _has_lone_quote(path)):
+        return
+
+    def looks_like_a_row(line: str) -> bool:
+        return line.count(separator) == fields - 1 and any(map(str.isdigit, line))
+
+    opening = re.compile(f'(^|{re.escape(separator)})"[^"]*$')
+    opened = None
+    for number, line in enumerate(lines_of(path, "utf-8", "replace"), start=1):
+        is_odd = line.count('"') % 2
+        if opened and not looks_like_a_row(line):
+            opened = None
+        elif opened and is_odd:
+            raise TfrecError(
+                f"A quote on line {opened} ends only on line {number}, which makes one row of "
+                "several. Remove it, or save the file with quotes around such fields."
+            )
+        elif is_odd and looks_like_a_row(line) and opening.search(line):
+            opened = number
+
+
+def _has_lone_quote(path: Path) -> bool:
+    """Whether any line has an odd number, without the cost of going line by line."""
+    with path.open("rb") as file:
+        while block := file.read(2**20) + file.readline(MAX_LINE):
+            if b'"' in block and b'"' in block.translate(None, _OTHER_BYTES).replace(b'""', b""):
+                return True
+    return False

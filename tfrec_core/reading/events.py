@@ -12,7 +12,7 @@ import duckdb
 from tfrec_core.errors import TfrecError
 from tfrec_core.reading import times
 from tfrec_core.reading.columns import Chosen, find_columns, listed, option, other_owner, plain
-from tfrec_core.reading.sources import Reader, Table
+from tfrec_core.reading.sources import ROUNDED, Reader, Table
 
 MAX_ID_LENGTH = 4096
 DROPPED = (
@@ -21,23 +21,26 @@ DROPPED = (
     "other_event_types",
     "removals_and_returns",
     "non_positive_quantities",
+    "rows_in_two_files",
 )
 """Why a row is dropped. Its `fate` is a place in this, from 1; or 0 if it is kept."""
 HAS_IDS = "fate NOT IN (1, 2)"
 
 # What exports write for no value. As a customer, it is not one very busy user.
-_NOTHING = (
-    "'', 'NA', 'N/A', 'n/a', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\\N', '(not set)'"
+_NOTHING = r"""'', 'NA', 'N/A', 'n/a', '#N/A', 'NaN', 'nan', 'NULL', 'null', 'None', '\N',
+    '(not set)', 'undefined'"""
+_THING = "(item|product|order|purchase|cart|basket|cartitem)?"
+_UNDOING = (
+    f"^{_THING}(remov(e|ed|al)|deleted?|return(s|ed)?|refund(s|ed)?|cancel(l?ed|lation)?){_THING}"
+    "((from)?(cart|basket|bag|wishlist|playlist|favou?rites))?$"
 )
-_UNDOING = "remov|refund|cancel|return(s|ed|item|product|order)?$|delete.*cart|cart.*delete"
 _MACROS = rf"""
 CREATE MACRO checked(id) AS CASE
     WHEN strlen(id) < 7 THEN id
     WHEN strlen(id) > {MAX_ID_LENGTH} THEN error('tfrec: An id is longer than {MAX_ID_LENGTH:,} '
         || 'bytes, which is the limit. Check the columns, and that each quote is closed.')
     WHEN contains(id, 'E+') AND regexp_matches(id, '^\d[.,]\d+E[+][12]\d$') THEN error(
-        'tfrec: The id ' || id || ' has lost digits to a spreadsheet or a column of floats, so '
-        || 'several ids may have become one. Export the ids as text.')
+        'tfrec: The id ' || id || '{ROUNDED}')
     ELSE id END;
 CREATE MACRO key_of(id) AS CASE
     WHEN id = try_cast(id AS UBIGINT)::TEXT THEN id::UBIGINT
@@ -53,7 +56,7 @@ CREATE MACRO parse_quantity(text) AS CASE
     WHEN parse_number(text) IS NOT NULL THEN parse_number(text)
     WHEN coalesce(text, '') IN ({_NOTHING}) THEN 1
     WHEN regexp_matches(text, '^([-−(][0-9][0-9,.\pZ]*[)]?|[0-9][0-9,.\pZ]*-)$') THEN -1
-    ELSE parse_number(regexp_replace(text, '[,.\pZ]', '', 'g')) END;
+    ELSE parse_number(regexp_replace(text, '[,.\pZ]|\pL+$', '', 'g')) END;
 """
 # How to parse each column of numbers, and what to do about a value that does not parse.
 _NUMBERS = {
@@ -92,6 +95,7 @@ class Events:
     tables: list[str] = field(default_factory=list)
     title_lines: int = 0
     rows: int = 0
+    date_order: str | None = None
 
     @property
     def db(self) -> duckdb.DuckDBPyConnection:
@@ -102,7 +106,13 @@ class Events:
         self.db.execute("CREATE TABLE unread_times (event BIGINT, place TEXT, text TEXT)")
         self.reader.each_table(self._choose, self._add)
         if self.db.sql("FROM unread_times LIMIT 1").fetchall():
-            times.settle_written(self.db, self.columns["time"], self.reader.options.date_order)
+            options = self.reader.options
+            is_binding = "date_order" not in options.inherited
+            self.date_order = times.settle_written(
+                self.db, self.columns["time"], options.date_order, is_binding
+            )
+        if len(self.tables) > 1 and "time" in self.columns:
+            self._drop_overlap()
         self._require_event_types()
 
     def dropped(self) -> dict[str, int]:
@@ -118,7 +128,13 @@ class Events:
         return dict(self.db.sql(query).fetchall())
 
     def _choose(self, names: list[str]) -> dict[str, str]:
-        chosen = self.reader.options.columns
+        options = self.reader.options
+        chosen = {
+            part: None
+            if name and name not in names and f"{part}_column" in options.inherited
+            else name
+            for part, name in options.columns.items()
+        }
         task = self.task if isinstance(self.task, str) else self.task(names, chosen)
         found = find_columns(names, chosen, task)
         self.task, self.owner = task, self.owner or ("session" if "session" in found else "user")
@@ -153,6 +169,7 @@ class Events:
         }
         fields += [sql for sql, is_wanted in optional.items() if is_wanted]
         item_name = duckdb.ConstantExpression(parts["item"])
+        fields += [f"{len(self.tables)}::INT AS source"] if self.reader.has_several else []
         fields += ["checked(item) AS item", f"item = {item_name} AS is_header"]
         fates = [
             f"{owner} IS NULL OR coalesce(trimmed(item), '') = ''",
@@ -167,7 +184,10 @@ class Events:
 
     def _event_filters(self, has_types: bool) -> list[str]:
         """The tests for `other_event_types`, and for `removals_and_returns`."""
-        if wanted := self.reader.options.event_types:
+        options = self.reader.options
+        if (wanted := options.event_types) and (
+            has_types or "event_types" not in options.inherited
+        ):
             if not has_types:
                 raise TfrecError(
                     f"--event-type needs a column of types. Name it with {option('event')}."
@@ -199,8 +219,20 @@ class Events:
                     "coalesce(time, '')"
                 ).filter(f"event IN ({unread})").insert_into("unread_times")
 
+    def _drop_overlap(self) -> None:
+        """Exports often overlap. A time of day tells such rows from events that truly repeat."""
+        parts = [self.owner, "item", "time", *self.columns.keys() & {"position", "event"}]
+        same = ", ".join(f'"{part}"' for part in parts)
+        self.db.execute(f"""
+            UPDATE events SET fate = {DROPPED.index("rows_in_two_files") + 1} WHERE rowid IN (
+                SELECT rowid FROM events WHERE fate = 0 AND time > 1e14 AND time % 86400e6 != 0
+                QUALIFY source > min(source) OVER (PARTITION BY {same})
+            )
+        """)
+
     def _require_event_types(self) -> None:
-        if wanted := self.reader.options.event_types:
+        options = self.reader.options
+        if (wanted := options.event_types) and "event_types" not in options.inherited:
             present = list(self.event_types())
             if absent := [each for each in wanted if plain(each) not in map(plain, present)]:
                 raise TfrecError(

@@ -1,10 +1,13 @@
 """From a path to its files, and from a file to its text."""
 
+import codecs
 import glob
 import gzip
+import itertools
 import json
 import re
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -28,8 +31,15 @@ def list_files(path: Path) -> list[Path]:
         return [path]
     pattern = str(Path(glob.escape(str(path)), "**")) if path.is_dir() else str(path)
     found = map(Path, glob.glob(pattern, recursive=True))  # noqa: PTH207  (It skips hidden ones.)
-    # Spark leaves _SUCCESS and empty parts, and Excel leaves ~$ locks.
-    files = [f for f in found if f.is_file() and f.name[0] not in "_~" and f.stat().st_size]
+    # Spark leaves _SUCCESS, _temporary and empty parts, and Excel leaves ~$ locks.
+    depth = len(path.parts) if path.is_dir() else -1
+    files = [
+        file
+        for file in found
+        if file.is_file()
+        and file.stat().st_size
+        and not any(name.startswith(("_", "~")) for name in file.parts[depth:])
+    ]
     if not files:
         problem = "This folder has no files" if path.is_dir() else "There is no such file"
         raise TfrecError(f"{problem}. Give a file, a folder, or a glob in quotes: 'logs/*.csv'.")
@@ -45,10 +55,17 @@ def compression_of(path: Path) -> Literal["gzip", "none"]:
     return "gzip" if path.suffix.lower() == ".gz" else "none"
 
 
-def marked_encoding(path: Path) -> str:
-    """UTF-8, unless a byte-order mark says otherwise."""
+def encoding_of(path: Path, otherwise: str | None = None) -> str:
+    """Unicode, as a byte-order mark says or as UTF-8. `otherwise` is for a file that is neither."""
     with _open(path, "rb") as file:
-        return json.detect_encoding(file.read(4))
+        encoding = json.detect_encoding(file.read(4))
+        if otherwise and encoding == "utf-8":
+            file.seek(0)
+            try:
+                deque(codecs.iterdecode(iter(partial(file.read, 2**20), b""), encoding), maxlen=0)
+            except UnicodeError:
+                return otherwise
+    return encoding
 
 
 def lines_of(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]:
@@ -59,8 +76,6 @@ def lines_of(path: Path, encoding: str, errors: str = "strict") -> Iterator[str]
                 if len(line) >= MAX_LINE:
                     raise TfrecError(LONG_LINE)
                 yield line
-    except LookupError as error:
-        raise TfrecError(f"There is no encoding {encoding!r}. Try --encoding cp1252.") from error
     except UnicodeError as error:
         raise TfrecError(
             f"It is not {encoding.upper()} text. Save it as UTF-8, or name its --encoding."
@@ -80,11 +95,12 @@ def unzipped(path: Path, copy: Path) -> Path:
     return path
 
 
-def tidy_copy(path: Path, encoding: str, copy: Path) -> Path:
+def tidy_copy(path: Path, encoding: str, title_lines: int, copy: Path) -> Path:
     """The same lines as DuckDB needs them: UTF-8, one kind of line end, and none of only spaces."""
     errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"  # for unused columns
     with copy.open("w", encoding="utf-8", errors=errors, newline="\n") as file:
-        lines = lines_of(path, encoding, errors)
+        lines = itertools.islice(lines_of(path, encoding, errors), title_lines, None)
+        file.write("title\n" * title_lines)  # The lines keep their numbers, but lose any quotes.
         file.writelines("\n" if line.isspace() else line for line in lines)
     return copy
 

@@ -10,7 +10,7 @@ class Format(NamedTuple):
     pattern: str
     separator: str
     names: list[str]
-    encoding: str | None = None
+    encoding: str | None = None  # if it is not UTF-8
     select: str | None = None
 
 
@@ -29,8 +29,7 @@ _PLAYS = """
 FORMATS = {
     "MovieLens ratings.dat": Format(r"\d+::\d+::[\d.]+::\d+", "::", _RATINGS),
     "MovieLens u.data": Format(r"\d+\t\d+\t[1-5]\t\d{9,10}", "\t", _RATINGS),
-    "MovieLens 1M movies.dat": Format(r"\d+::.*::.*Children's.*", "::", _MOVIES, "latin-1"),
-    "MovieLens movies.dat": Format(r"\d+::[^:].*::[^:]+", "::", _MOVIES),
+    "MovieLens movies.dat": Format(r"\d+::[^:].*::[^:]+", "::", _MOVIES, "latin-1"),
     "MovieLens u.item": Format(
         r"\d+(\|[^|]*){4}(\|[01]){19}",
         "|",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.reading import files
-from tfrec_core.reading.columns import find_column, is_usual_name, missing_column
+from tfrec_core.reading.columns import MissingColumnError, find_column, is_usual_name
 from tfrec_core.reading.options import ReadOptions
 from tfrec_core.reading.sheets import WORKBOOKS
 from tfrec_core.reading.sources import JSON, PARQUET, Source, Table, reader_of
@@ -28,7 +28,7 @@ def read_ids(path: Path, item_column: str | None = None) -> list[str]:
         if files.kind_of(path) in TABLES or item_column:
             reader.each_table(choose, lambda table: ids.extend(i for (i,) in table.rows.fetchall()))
         else:
-            ids.extend(line.strip() for line in files.lines_of(path, files.marked_encoding(path)))
+            ids.extend(line.strip() for line in files.lines_of(path, files.encoding_of(path)))
         if not any(ids):
             raise TfrecError("It has no ids. Write one on each line.")
     return list(dict.fromkeys(filter(None, ids)))
@@ -73,4 +73,4 @@ def catalogue_column(names: list[str], log_column: str | None) -> str:
 def required_column(part: str, names: list[str], choice: str | None) -> str:
     if name := find_column(part, names, choice):
         return name
-    raise missing_column(part, names)
+    raise MissingColumnError(part, names)

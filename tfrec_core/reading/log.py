@@ -1,6 +1,6 @@
 """Reading a log into ordered arrays, or into a table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -11,7 +11,7 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.reading.columns import PARTS, likely_task, option, plain
 from tfrec_core.reading.events import HAS_IDS, Events
 from tfrec_core.reading.options import SESSION_GAP, ReadOptions
-from tfrec_core.reading.ordering import arrange, within_limit
+from tfrec_core.reading.ordering import arrange, never_falling, within_limit
 from tfrec_core.reading.sources import Source, reader_of
 
 if TYPE_CHECKING:
@@ -104,8 +104,14 @@ def read_log(
         return log_of(events)
 
 
+def is_table(source: Source) -> bool:
+    """Whether `source` came from `read_interactions`, whose options then had the last word."""
+    return "rows_without_ids" in getattr(source, "attrs", {})
+
+
 def log_of(events: Events) -> Log:
     """Take the loaded events out of the database, and put them in order."""
+    reader, options = events.reader, events.reader.options
     gap, dropped = _gap(events), _require_rows(events)
     ids, columns = _fetch(events)
     names = _names(events.db, events.owner) if events.with_names else None
@@ -119,13 +125,22 @@ def log_of(events: Events) -> Log:
     if "fate" in columns:  # Dropped last, since any event shows that a user is not idle.
         is_kept = columns["fate"][order] == 0
         order, owners = order[is_kept], owners[is_kept]
-    if events.task == "sessions":
-        is_kept = within_limit(owners, events.reader.options.max_session_clicks)
+    if events.task == "sessions" and (options.max_session_clicks or not is_table(reader.source)):
+        is_kept = within_limit(owners, options.max_session_clicks)
         dropped["clicks_of_huge_sessions"] = len(owners) - int(is_kept.sum())
         if not is_kept.all():
             order, owners = order[is_kept], owners[is_kept]
     ordered = {n: columns.pop(n)[order] for n in ("code", "time", "rating") if n in columns}
-    report = {"columns": events.columns, "files": events.tables, "session_gap": gap}
+    if position_leads and "time" in ordered:
+        ordered["time"] = never_falling(ordered["time"], owners)
+    report = {
+        "options": replace(options, date_order=events.date_order or options.date_order).record(),
+        "columns": events.columns,
+        "files": events.tables,
+        "skipped_sheets": reader.skipped_sheets,
+        "session_gap": gap,
+        "title_lines": events.title_lines,
+    }
     return Log(
         task=str(events.task),
         ids=ids,
@@ -135,7 +150,7 @@ def log_of(events: Events) -> Log:
         names=None if names is None else _owner_names(keys, names, is_cut=gap is not None),
         times=ordered.get("time"),
         ratings=ordered.get("rating"),
-        report=report | {"title_lines": events.title_lines} | dropped,
+        report=report | dropped,
     )
 
 
@@ -143,6 +158,8 @@ def _gap(events: Events) -> float | None:
     """The idle minutes at which to cut, if the log is to be cut."""
     gap = events.reader.options.session_gap
     if gap is not None and (events.task == "users" or "time" not in events.columns):
+        if "session_gap" in events.reader.options.inherited:
+            return None
         raise TfrecError(
             f"--session-gap needs --task sessions, and a time column. See {option('time')}."
         )
@@ -152,7 +169,10 @@ def _gap(events: Events) -> float | None:
 def _require_rows(events: Events) -> dict[str, int]:
     dropped = events.dropped()
     if dropped["rows_without_ids"] + dropped["repeated_headers"] == events.rows:
-        raise TfrecError(f"No row has both a {events.owner} and an item. Check the export.")
+        raise TfrecError(
+            f"No row has both a {events.owner} and an item, in {events.columns[events.owner]!r} "
+            f"and {events.columns['item']!r}. Check the export, or give {option(events.owner)}."
+        )
     if sum(dropped.values()) == events.rows:
         counts = ", ".join(f"{why.replace('_', ' ')}: {n:,}" for why, n in dropped.items() if n)
         raise TfrecError(
@@ -181,7 +201,7 @@ def _fetch(events: Events) -> tuple[Array, dict[str, Array]]:
     }
     if "position" in wanted:
         wanted["number"] = f"coalesce(number, {2**63 - 1})"
-    if events.columns.keys() & {"event", "quantity"}:
+    if db.sql(f"FROM events WHERE fate > 0 AND {HAS_IDS} LIMIT 1").fetchall():
         wanted["fate"] = "fate"
     for name, sql in (wanted | {"key": f'"{events.owner}"'}).items():
         columns[name] = _column(db, sql, f"events WHERE {HAS_IDS}")

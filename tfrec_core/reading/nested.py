@@ -1,7 +1,7 @@
 """Records within records, as in JSON Lines: each field is a column, and each event a row."""
 
 import glob
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,11 +9,14 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from tfrec_core.errors import TfrecError
-from tfrec_core.reading.columns import listed
+from tfrec_core.reading.columns import MissingColumnError
 from tfrec_core.reading.files import MAX_LINE
 
 MAX_DEPTH = 32
 TOO_DEEP = f"It nests more than {MAX_DEPTH} deep, which is the limit. Flatten it."
+
+Choose = Callable[[list[str]], Mapping[str, str]]
+"""Given the names of a table's columns, maps each part that is wanted to one of them."""
 
 
 class Field(NamedTuple):
@@ -50,15 +53,28 @@ def list_fields(rows: duckdb.DuckDBPyRelation, names: Sequence[str]) -> list[Fie
     ]
 
 
+def choose_fields(fields: Sequence[Field], choose: Choose) -> dict[str, Field]:
+    """The field for each part. Only the list that holds the items counts, as others repeat them."""
+    missing = None
+    for within in dict.fromkeys([None, *(field.within for field in fields)]):
+        offered = [field for field in fields if field.within in (None, within)]
+        by_name = {field.name: field for field in offered}
+        try:
+            chosen = choose([field.name for field in offered])
+        except MissingColumnError as error:
+            missing = missing if missing and missing.part != "item" else error
+        else:
+            if by_name[chosen["item"]].within == within:
+                return {part: by_name[name] for part, name in chosen.items()}
+    assert missing is not None
+    raise missing
+
+
 def select_fields(
     rows: duckdb.DuckDBPyRelation, fields: dict[str, Field]
 ) -> duckdb.DuckDBPyRelation:
     """These fields, under these names. A record gives a row for each event in its list."""
-    lists = {field.within for field in fields.values() if field.within}
-    if len(lists) > 1:
-        names = [field.name for field in fields.values() if field.within]
-        raise TfrecError(f"{listed(names)} are in different lists. Put the events in one.")
-    for events in lists:  # An empty list still gives a row, which is dropped and counted.
+    if events := fields["item"].within:  # An empty list gives a row too, to be dropped and counted.
         each = f"unnest(if(len({events}) > 0, {events}, [NULL]))"
         rows = rows.select(f"{each} AS element, *").select("* EXCLUDE element, element")
     return rows.select(", ".join(f'{field.sql} AS "{name}"' for name, field in fields.items()))

@@ -1,7 +1,9 @@
 """What a user can say about a log, where it does not speak for itself."""
 
-from collections.abc import Sequence
+import codecs
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 from tfrec_core.errors import TfrecError
 
@@ -35,9 +37,29 @@ class ReadOptions:
     """How to read a date such as 01/02/03."""
 
     encoding: str | None = None
-    """That of a text file which is not Unicode."""
+    """That of any text file which is not Unicode."""
+
+    inherited: frozenset[str] = frozenset()
+    """The options that come from an earlier log. Those give way where they do not fit this one."""
+
+    @classmethod
+    def after(cls, earlier: Mapping[str, Any], **given: Any) -> Self:
+        """The `given` options and, where they are silent, the `record` of an earlier log's."""
+        return cls(**{**earlier, **given}, inherited=frozenset(earlier.keys() - given.keys()))
+
+    def record(self) -> dict[str, Any]:
+        """The options to read later logs with."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if value is not None and name != "inherited"
+        }
 
     def __post_init__(self) -> None:
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise TfrecError(f"There is no encoding {self.encoding!r}. Try cp1252.") from None
         if self.date_order not in (None, *DATE_ORDERS):
             raise TfrecError(f"Give --date-order one of: {', '.join(DATE_ORDERS)}.")
         if self.session_gap is not None and not self.session_gap > 0:

@@ -55,5 +55,12 @@ def within_limit(sessions: Array, limit: int | None) -> Array:
     return is_kept
 
 
+def never_falling(times: Array, sessions: Array) -> Array:
+    """Each time, or the latest one before it in its session."""
+    values, ranks = np.unique(times, return_inverse=True)
+    floors = sessions.astype(np.int64) * len(values)
+    return np.asarray(values[np.maximum.accumulate(floors + ranks) - floors])
+
+
 def _rises(values: Array, is_start: Array) -> bool:
     return bool(np.all((values[1:] >= values[:-1]) | is_start[1:]))

@@ -4,22 +4,22 @@ import glob
 import gzip
 import os
 import re
-import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, Union
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
 
 import duckdb
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.reading import files
-from tfrec_core.reading.columns import ID_PARTS, known_names
-from tfrec_core.reading.delimited import find_layout, open_delimited
+from tfrec_core.reading.columns import ID_PARTS, MissingColumnError, known_names
+from tfrec_core.reading.database import cause_of, database
+from tfrec_core.reading.delimited import find_layout, open_delimited, require_closed_quotes
 from tfrec_core.reading.movielens import fetch_ratings, is_movielens
-from tfrec_core.reading.nested import TOO_DEEP, list_fields, open_json, select_fields
+from tfrec_core.reading.nested import Choose, choose_fields, list_fields, open_json, select_fields
 from tfrec_core.reading.options import ReadOptions
 from tfrec_core.reading.sheets import WORKBOOKS, sheets_as_csv
 
@@ -30,29 +30,15 @@ Source: TypeAlias = Union[str, os.PathLike[str], "pd.DataFrame"]
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 
-_SETUP = """
-SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET streaming_buffer_size = '64MB';
--- Looking for a space, or for text that is not ASCII, is quicker than trimming everything.
-CREATE MACRO trimmed(text) AS
-    if(contains(text, ' ') OR strlen(text) > length(text), trim(text), text);
-"""
+ROUNDED = (
+    " has lost digits to a spreadsheet or a column of floats, so several ids may have become one. "
+    "Export the ids as text."
+)
 # One missing value turns a pandas column of whole numbers into floats, so 7.0 there means 7.
 _FLOAT_TEXT = "regexp_replace({0}::VARCHAR, '[.]0$', '')"
-_FLOAT_ID = f"if(abs({{0}}) >= 2^53 AND isfinite({{0}}), printf('%.14E', {{0}}), {_FLOAT_TEXT})"
+_EXACT_BELOW = {"FLOAT": 2**24, "DOUBLE": 2**53}
 # What DuckDB says of mixed line ends, of a line of spaces, and of a byte-order mark in JSON.
 _UNTIDY = re.compile("state machine|Found: 1\n|byte order mark")
-_CAUSES = {
-    r"tfrec: (.*)": r"\1",
-    r"Maximum line size|maximum_object_size|Parallel CSV Reader": files.LONG_LINE,
-    r"maximum recursion depth": TOO_DEEP,
-    r"Malformed JSON.*?(line|value) (\d+): (.*?)\.": r"It is not JSON near record \2 (\3). Write "
-    "one whole record on each line.",
-    r"Line: (\d+)(?s:.*)Invalid unicode": rf"See line \1. {files.NOT_UNICODE}",
-    r"Line: (\d+)(?s:.*)Expected Number of Columns: (\d+) Found: (\d+)": r"Line \1 does not have "
-    r"the \2 fields of the header. Remove it, or put quotes around a field with a separator in it.",
-    r"Line: (\d+)(?s:.*)unterminated quote": r"Line \1 has a quote that does not end its field. "
-    'Close it, and write a quote within a field as "".',
-}
 
 
 class Table(NamedTuple):
@@ -64,24 +50,6 @@ class Table(NamedTuple):
     title_lines: int = 0
 
 
-Choose = Callable[[list[str]], Mapping[str, str]]
-"""Given the names of a table's columns, maps each part that is wanted to one of them."""
-
-
-class WrongColumnsError(TfrecError):
-    """A table lacks what is wanted. That is no fault in one sheet of several."""
-
-
-@contextmanager
-def database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """A database, and a folder for what does not fit in memory."""
-    with tempfile.TemporaryDirectory(prefix="tfrec-") as scratch:
-        config: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": scratch}
-        with duckdb.connect(config=config) as db:
-            db.execute(_SETUP)
-            yield db, Path(scratch)
-
-
 @contextmanager
 def reader_of(source: Source, options: ReadOptions) -> Iterator["Reader"]:
     """A reader with its own database. Whatever goes wrong is told with the file's name."""
@@ -91,7 +59,7 @@ def reader_of(source: Source, options: ReadOptions) -> Iterator["Reader"]:
         try:
             yield reader
         except (duckdb.Error, gzip.BadGzipFile, zlib.error, EOFError) as error:
-            raise TfrecError(f"{reader.place}: {_cause(str(error))}") from error
+            raise TfrecError(f"{reader.place}: {cause_of(str(error))}") from error
         except TfrecError as error:
             raise TfrecError(f"{reader.place}: {error}") from None
 
@@ -105,6 +73,8 @@ class Reader:
     options: ReadOptions
     scratch: Path
     place: str  # what is being read
+    has_several: bool = False  # tables, or may have
+    skipped_sheets: list[str] = field(default_factory=list)
 
     def each_table(self, choose: Choose, use: Callable[[Table], object]) -> None:
         """Call `use` on each. If its first query fails, it may be called again on a tidy copy."""
@@ -114,6 +84,7 @@ class Reader:
         if not isinstance(source, str | os.PathLike):
             return self._frame(source)
         paths = files.list_files(Path(source))
+        self.has_several = len(paths) > 1 or files.kind_of(paths[0]) in WORKBOOKS
         for path in paths:
             self.place = whole if len(paths) == 1 else str(path)
             self._file(path)
@@ -124,9 +95,15 @@ class Reader:
         levels = [name for name in frame.index.names if name and name not in frame]
         frame = frame.reset_index(levels).rename(columns=str)
         columns = self._choose(list(frame.columns))
-        names = list(columns.values())
         # DuckDB refuses some of pandas' types, even if they are not used.
-        self._hand_over("DataFrame", self.db.from_df(frame[names]), names, columns=columns)
+        rows = self.db.from_df(frame[list(columns.values())])
+
+        def choose(names: list[str]) -> dict[str, str]:  # A column of lists may have been left out.
+            if columns["item"] not in names:
+                return dict(self._choose(names))
+            return {part: name for part, name in columns.items() if name in names}
+
+        self._hand_over("DataFrame", rows, list(columns.values()), choose=choose)
 
     def _file(self, path: Path) -> None:
         if not path.stat().st_size:
@@ -146,37 +123,39 @@ class Reader:
             sheets += 1
             self.place = f"{whole}, sheet {sheet}"
             try:
-                self._text(f"{path.name}, sheet {sheet}", copy, "utf-8")
-            except WrongColumnsError as error:
+                self._text(f"{path.name}, sheet {sheet}", copy, None)
+            except MissingColumnError as error:
+                self.skipped_sheets.append(f"{path.name}, sheet {sheet}")
                 mismatches.append((self.place, error))
         self.place = whole
         if len(mismatches) == sheets:
             self.place, first = next(iter(mismatches), (whole, TfrecError(files.EMPTY)))
             raise first
 
-    def _text(self, name: str, path: Path, given_encoding: str | None) -> None:
-        encoding, layout = given_encoding or files.marked_encoding(path), None
+    def _text(self, name: str, path: Path, other_encoding: str | None) -> None:
+        encoding, layout = files.encoding_of(path, other_encoding), None
         if files.kind_of(path) not in JSON:
             names = known_names(self.options.columns.values())
             layout = find_layout(files.lines_of(path, encoding, "replace"), names)
-            encoding = (
-                encoding == "utf-8" and not given_encoding and layout.format.encoding
-            ) or encoding
+            if not other_encoding:
+                encoding = files.encoding_of(path, layout.format.encoding)
+        title_lines = layout.title_lines if layout else 0
 
         def read(text: Path) -> None:
             if layout:
-                self._hand_over(name, *open_delimited(self.db, text, layout), layout.title_lines)
+                self._hand_over(name, *open_delimited(self.db, text, layout), title_lines)
+                require_closed_quotes(text, layout)
             else:
                 rows = open_json(self.db, text)
                 self._hand_over(name, rows, rows.columns)
 
-        if encoding in ("utf-8", "utf-8-sig"):
+        if encoding in ("utf-8", "utf-8-sig") and not title_lines:
             try:
                 return read(files.unzipped(path, self.scratch / "unzipped"))
             except duckdb.InvalidInputException as error:
                 if not _UNTIDY.search(str(error)):
                     raise
-        return read(files.tidy_copy(path, encoding, self.scratch / "tidy"))
+        return read(files.tidy_copy(path, encoding, title_lines, self.scratch / "tidy"))
 
     def _hand_over(
         self,
@@ -184,31 +163,21 @@ class Reader:
         rows: duckdb.DuckDBPyRelation,
         names: list[str],
         title_lines: int = 0,
-        columns: Mapping[str, str] | None = None,
+        choose: Choose | None = None,
     ) -> None:
-        fields = list_fields(rows, names)
-        try:
-            columns = columns or self._choose([field.name for field in fields])
-        except TfrecError as error:
-            raise WrongColumnsError(error) from None
-        by_name = {field.name: field for field in fields}
-        chosen = {part: by_name[column] for part, column in columns.items()}
+        chosen = choose_fields(list_fields(rows, names), choose or self._choose)
         as_text = {
-            part: field._replace(sql=_text_of(field.type, part).format(field.sql))
-            for part, field in chosen.items()
+            part: each._replace(sql=_text_of(each.type, part).format(each.sql))
+            for part, each in chosen.items()
         }
-        self._use(Table(name, select_fields(rows, as_text), dict(columns), title_lines))
+        columns = {part: each.name for part, each in chosen.items()}
+        self._use(Table(name, select_fields(rows, as_text), columns, title_lines))
 
 
 def _text_of(kind: str, part: str) -> str:
-    if kind in ("FLOAT", "DOUBLE"):
-        return _FLOAT_ID if part in ID_PARTS else _FLOAT_TEXT
-    return "decode({0})" if kind == "BLOB" else "{0}::VARCHAR"
-
-
-def _cause(error: str) -> str:
-    for pattern, message in _CAUSES.items():
-        if match := re.search(pattern, error):
-            return match.expand(message)
-    said = " ".join(re.split(r"Possible|Try |LINE \d", error)[0].split())[:400].rstrip(".")
-    return f"It cannot be read ({said}). Check that the file is whole, and what its name says."
+    if kind in _EXACT_BELOW and part in ID_PARTS:
+        refusal = "error('tfrec: The id ' || {0} || '" + ROUNDED + "')"
+        return f"if(abs({{0}}) BETWEEN {_EXACT_BELOW[kind]} AND 1e300, {refusal}, {_FLOAT_TEXT})"
+    if kind == "BLOB":
+        return "coalesce(try(decode({0})), lower(hex({0})))"
+    return _FLOAT_TEXT if kind in _EXACT_BELOW else "{0}::VARCHAR"

@@ -8,7 +8,7 @@ import typer
 
 from tfrec_cli import display
 from tfrec_cli.display import say
-from tfrec_cli.logs import read_and_describe, reading_of
+from tfrec_cli.logs import read_and_describe
 from tfrec_cli.models import load_run
 from tfrec_cli.options import AsJson, ListLength, Reading, RunFolder, TailBoost, reads_a_log
 
@@ -40,9 +40,9 @@ def evaluate(
             say("The test figures that fit stored. Give --data to score a log.")
     else:
         stored = load_run(run)
-        model, reading = stored.model, reading_of(stored, reading)
+        model, options = stored.model, stored.read_options(**reading)
         task, min_rating = model.config.task, model.config.min_rating
-        log, _ = read_and_describe(data, reading, task, min_rating, quiet=as_json)
+        log, _ = read_and_describe(data, options, task, min_rating, quiet=as_json)
 
         from tfrec_core.evaluation import evaluate as score
         from tfrec_core.popularity import Popularity

@@ -1,19 +1,20 @@
 """The two things that `tfrec fit` does: make a run, or bring one up to date."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tfrec_cli import display
 from tfrec_cli.display import say
-from tfrec_cli.logs import read_and_describe, read_titles_of, reading_of, say_left_out
+from tfrec_cli.logs import read_and_describe, read_titles_of, say_left_out
 from tfrec_cli.models import find_model, load_run
 from tfrec_cli.options import Reading
-from tfrec_core.atomic import changed_folder, free_name, new_folder
+from tfrec_core.atomic import changed_folder, finish_change, free_name, new_folder
 from tfrec_core.errors import TfrecError
 
 if TYPE_CHECKING:
+    from tfrec_core.reading import ReadOptions
     from tfrec_core.runs import Run
     from tfrec_core.sessions import Sessions
 
@@ -32,8 +33,8 @@ class Job:
     items: Path | None
     title_column: str | None
 
-    def read(self, task: str | None, min_rating: float) -> "Inputs":
-        log, source = read_and_describe(self.data, self.reading, task, min_rating)
+    def read(self, options: "ReadOptions", task: str | None, min_rating: float) -> "Inputs":
+        log, source = read_and_describe(self.data, options, task, min_rating)
         if "min_rating" in self.changes and "rating" not in source["columns"]:
             raise TfrecError(
                 "--min-rating needs a log of users with ratings. Name the column with "
@@ -41,7 +42,8 @@ class Job:
             )
         test, test_source = None, None
         if self.test:
-            test, test_source = read_and_describe(self.test, self.reading, log.task, min_rating)
+            options = options.after(source["options"], **self.reading)  # with any date order found
+            test, test_source = read_and_describe(self.test, options, log.task, min_rating)
         titles = read_titles_of(self.items, self.title_column, self.reading, log.ids)
         return Inputs(log, test, titles, {"data": source, "test": test_source})
 
@@ -63,6 +65,8 @@ class Inputs:
 
 def fit_afresh(job: Job, item_features: Path | None, resume: bool) -> None:
     """Make a run from nothing, or from the checkpoint of this same job."""
+    from tfrec_core.reading import ReadOptions
+
     name = job.model or "tailnet"
     entry, out = find_model(name), job.out or free_name(Path("runs", name))
     checkpoint = out.resolve().with_name(f".unfinished-{out.resolve().name}.npz")
@@ -70,7 +74,11 @@ def fit_afresh(job: Job, item_features: Path | None, resume: bool) -> None:
         with new_folder(out) as folder:
             if job.data is None:
                 say("No --data was given, so this run uses made-up clicks.")
-            inputs = job.read(job.changes.get("task", entry.task), _min_rating(job.changes))
+            inputs = job.read(
+                ReadOptions(**job.reading),
+                job.changes.get("task", entry.task),
+                _min_rating(job.changes),
+            )
 
             from tfrec_core.protocol import train
 
@@ -109,11 +117,12 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     """Retrain the run in `start`, and put the result in its place or in `job.out`."""
     if not start.is_dir() or not (start / "metrics.json").exists():
         raise TfrecError(f"{start} is not a run. Give --from the folder that `tfrec fit` wrote.")
+    finish_change(start)
     out = job.out or start
     in_place = out.resolve() == start.resolve()
     with changed_folder(start) if in_place else new_folder(out) as folder:
         old = load_run(start)
-        run = _retrained(replace(job, reading=reading_of(old, job.reading)), old, force)
+        run = _retrained(job, old, force)
 
         from tfrec_cli.results import show_figures
         from tfrec_core.runs import FILES
@@ -149,10 +158,13 @@ def _retrained(job: Job, old: "Run", force: bool) -> "Run":
             f"This run is {name}, for {config.task}, and --from keeps both. Leave out --model and "
             "--task, or train afresh."
         )
-    inputs = job.read(config.task, _min_rating({"min_rating": config.min_rating} | job.changes))
+    inputs = job.read(
+        old.read_options(**job.reading),
+        config.task,
+        _min_rating({"min_rating": config.min_rating} | job.changes),
+    )
     options: dict[str, Any] = job.options | {"settings": job.changes, "force": force}
     run = retrain(old, inputs.log, inputs.test, console=display.console, **options)
-    run.metrics["model"] = name
     inputs.record_in(run)
     return run
 

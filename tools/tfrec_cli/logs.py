@@ -9,7 +9,7 @@ from tfrec_cli.options import Reading
 from tfrec_core.errors import TfrecError
 
 if TYPE_CHECKING:
-    from tfrec_core.runs import Run
+    from tfrec_core.reading import ReadOptions
     from tfrec_core.sessions import Sessions
 
 LEFT_OUT = {
@@ -19,6 +19,7 @@ LEFT_OUT = {
     "other_event_types": "Rows dropped for not being of an --event-type",
     "removals_and_returns": "Rows dropped as removals from a cart or returns",
     "non_positive_quantities": "Rows dropped for a quantity of 0 or less",
+    "rows_in_two_files": "Rows dropped for being in an earlier file too",
     "clicks_of_huge_sessions": "Older clicks of huge sessions dropped, by --max-session-clicks",
     "repeated_rows": "Rows dropped for repeating a user and an item",
     "low_ratings": "Ratings dropped for being under --min-rating",
@@ -28,23 +29,22 @@ LEFT_OUT = {
 }
 
 
-def reading_of(run: "Run", reading: Reading) -> Reading:
-    """`reading`, and where it is silent, the options that the run's own log was read with."""
-    return dict(run.metrics.get("sources", {}).get("data", {}).get("options", {})) | reading
-
-
 def read_and_describe(
-    path: Path | None, reading: Reading, task: str | None, min_rating: float, quiet: bool = False
+    path: Path | None,
+    options: "ReadOptions",
+    task: str | None,
+    min_rating: float,
+    quiet: bool = False,
 ) -> tuple["Sessions", dict[str, Any]]:
     """The sessions or users of a file, or of the synthetic shop, and a record of their source."""
     import tfrec_core
     from tfrec_core.histories import sessions_or_users
-    from tfrec_core.reading import ReadOptions, read_log
+    from tfrec_core.reading import read_log
 
-    rows = read_log(path or tfrec_core.synthetic_shop(), task, ReadOptions(**reading))
+    rows = read_log(path or tfrec_core.synthetic_shop(), task, options)
     log = sessions_or_users(rows, min_rating)
     name = path.absolute().name if path else "synthetic shop"
-    source = {"name": name, "synthetic": path is None, "options": reading, **rows.report}
+    source = {"name": name, "synthetic": path is None, **rows.report}
     if not quiet:
         counts = log.counts()
         say(f"{name}: {size_of(counts)}.")
@@ -91,6 +91,8 @@ def say_columns(report: Mapping[str, Any], task: str) -> None:
     columns, files = report["columns"], report["files"]
     if len(files) > 1:
         say(f"Read {len(files):,} tables, from {files[0]} to {files[-1]}.")
+    for sheet in report["skipped_sheets"]:
+        say(f"Skipped {sheet}, which does not have the columns.")
     if task == "users":
         caveat = "" if "rating" in columns else " With no ratings, every row is a positive."
     else:

@@ -1,9 +1,11 @@
 """The entry point: the list of commands, and what they all need first and last."""
 
+import errno
 import gc
 import io
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
 
 import typer
@@ -46,7 +48,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="tfrec")
     except (TfrecError, OSError) as error:
-        sys.exit(f"Error: {printable(str(error))}")
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = f". Make room beside the output, and in {tempfile.gettempdir()}." if is_full else ""
+        sys.exit(f"Error: {printable(str(error))}{fix}")
 
 
 def prepare_tensorflow() -> None:

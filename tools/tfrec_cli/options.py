@@ -53,7 +53,8 @@ READING = {
         Literal["dmy", "mdy", "ymd"] | None, _reading("How to read a date such as 01/02/03.")
     ],
     "encoding": Annotated[
-        str | None, _reading("That of a file which is not Unicode, such as cp1252.", metavar="NAME")
+        str | None,
+        _reading("That of any file which is not Unicode, such as cp1252.", metavar="NAME"),
     ],
 }
 Reading = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tfrec_cli import display
-from tfrec_cli.logs import read_titles_of, reading_of, say_left_out
+from tfrec_cli.logs import read_titles_of, say_left_out
 from tfrec_cli.models import load_run
 from tfrec_cli.options import AsJson, ExcludeSeen, Items, Reading, TitleColumn, given, reads_a_log
 from tfrec_core.atomic import new_file
@@ -130,10 +130,9 @@ def _write_lists(
 
         from tfrec_core.bulk import lists_for
         from tfrec_core.examples import require_shared_items
-        from tfrec_core.reading import ReadOptions, read_log
+        from tfrec_core.reading import read_log
 
-        reading = reading_of(run, reading)
-        log = read_log(data, run.model.config.task, ReadOptions(**reading), with_names=True)
+        log = read_log(data, run.model.config.task, run.read_options(**reading), with_names=True)
         require_shared_items(log.ids, run.model.vocabulary.ids)
         say_left_out(log.report)
         write_tables(lists_for(run, log, **options), path)
