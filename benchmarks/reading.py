@@ -69,7 +69,7 @@ def to_first_step(log: str) -> None:
         inputs = read(*arguments)  # type: ignore[arg-type]
         from tfrec_core.callbacks import ProgressBar
 
-        setattr(ProgressBar, "on_train_batch_end", lambda *_: os._exit(0))  # noqa: B010
+        setattr(ProgressBar, "on_train_batch_end", lambda *_, **__: os._exit(0))  # noqa: B010
         return inputs
 
     setattr(fitting.Job, "read", read_then_arm)  # noqa: B010
