@@ -1,5 +1,7 @@
 """Reading a log into ordered arrays, or into a table."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,8 @@ from tfrec_core.reading.sources import Source, reader_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_LARGE = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +97,23 @@ def read_interactions(source: Source, *, task: str | None = None, **options: Any
 
 
 def read_log(
-    source: Source, task: str | None, options: ReadOptions | None = None, with_names: bool = False
+    source: Source,
+    task: str | None,
+    options: ReadOptions | None = None,
+    with_names: bool = False,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Log:
-    """What `read_interactions` reads, without the cost of a table."""
+    """What `read_interactions` reads, without the cost of a table.
+
+    Args:
+        meanwhile: called while a large log is put in order, which takes only one core.
+    """
     if task not in (None, *PARTS):
         raise TfrecError(f"There is no task {task!r}. Choose one of: {', '.join(PARTS)}.")
     with reader_of(source, options or ReadOptions()) as reader:
         events = Events(reader, task or likely_task, with_names)
         events.load()
-        return log_of(events)
+        return log_of(events, meanwhile if events.rows > _LARGE else None)
 
 
 def is_table(source: Source) -> bool:
@@ -109,14 +121,28 @@ def is_table(source: Source) -> bool:
     return "rows_without_ids" in getattr(source, "attrs", {})
 
 
-def log_of(events: Events) -> Log:
+def log_of(events: Events, meanwhile: Callable[[], object] | None = None) -> Log:
     """Take the loaded events out of the database, and put them in order."""
-    reader, options = events.reader, events.reader.options
     gap, dropped = _gap(events), _require_rows(events)
     ids, columns = _fetch(events)
     names = _names(events.db, events.owner) if events.with_names else None
     events.db.execute("DROP TABLE events")
+    with ThreadPoolExecutor(1) as pool:
+        log = pool.submit(_ordered, events, ids, columns, names, gap, dropped)
+        if meanwhile:
+            meanwhile()
+        return log.result()
 
+
+def _ordered(
+    events: Events,
+    ids: Array,
+    columns: dict[str, Array],
+    names: dict[str, Array] | None,
+    gap: float | None,
+    dropped: dict[str, int],
+) -> Log:
+    reader, options = events.reader, events.reader.options
     # DIGINETICA's times are dates, which its `timeframe` overrules.
     position_leads = plain(events.columns.get("position", "")) == "timeframe" and gap is None
     order, lengths = arrange(columns, None if gap is None else gap * 60e6, position_leads)

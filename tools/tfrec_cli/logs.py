@@ -1,6 +1,8 @@
 """Reading a command's log, and saying what was read."""
 
 from collections.abc import Mapping
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,7 +43,8 @@ def read_and_describe(
     from tfrec_core.histories import sessions_or_users
     from tfrec_core.reading import read_log
 
-    rows = read_log(path or tfrec_core.synthetic_shop(), task, options)
+    load_tensorflow = partial(import_module, "tfrec_core.recommender")  # Each caller needs it next.
+    rows = read_log(path or tfrec_core.synthetic_shop(), task, options, meanwhile=load_tensorflow)
     log = sessions_or_users(rows, min_rating)
     name = path.absolute().name if path else "synthetic shop"
     source = {"name": name, "synthetic": path is None, **rows.report}
