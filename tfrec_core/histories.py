@@ -8,7 +8,7 @@ import numpy as np
 
 from tfrec_core.arrays import Array, is_first
 from tfrec_core.errors import TfrecError
-from tfrec_core.reading import Log, Source, read_log
+from tfrec_core.reading import Log, ReadOptions, Source, read_log
 from tfrec_core.sessions import Sessions
 
 if TYPE_CHECKING:
@@ -70,8 +70,10 @@ def sessions_or_users(log: Log, min_rating: float) -> Sessions:
     return Histories.of(log, min_rating) if log.task == "users" else Sessions.of(log)
 
 
-def read_for(config: "Config", log: Source | Sessions) -> Sessions:
+def read_for(
+    config: "Config", log: Source | Sessions, options: ReadOptions | None = None
+) -> Sessions:
     """`log` as sessions or as user histories, whichever the task of a model's settings needs."""
     if isinstance(log, Sessions):
         return log
-    return sessions_or_users(read_log(log, config.task), config.min_rating)
+    return sessions_or_users(read_log(log, config.task, options), config.min_rating)

@@ -91,7 +91,8 @@ class Memory:
     def _has_seen(self, old: Sessions, new: Sessions) -> Array:
         is_seen = shared_events(new, old)
         if old.clock is not None and len(old.codes):
-            first, last, seconds = _seconds(old).min(), _seconds(old).max(), _seconds(new)
+            known, seconds = _seconds(old), _seconds(new)
+            first, last = known.min(), known.max()
             # Sessions may be named anew in each export. Then the items and times still all agree.
             is_alike = shared_events(*(replace(log, keys=0 * log.keys) for log in (new, old)))
             overlap = is_alike[(first < seconds) & (seconds < last)]

@@ -13,10 +13,10 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import compare, evaluate
 from tfrec_core.examples import require_shared_items
 from tfrec_core.gate import judge
-from tfrec_core.histories import read_for, sessions_or_users
+from tfrec_core.histories import read_for
 from tfrec_core.memory import Memory
 from tfrec_core.protocol import examples_to_test, metrics_of
-from tfrec_core.reading import Source, read_log
+from tfrec_core.reading import Source
 from tfrec_core.reading.log import is_table
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
@@ -124,10 +124,8 @@ def retrain(
 
 
 def _read(run: Run, log: Source | Sessions) -> Sessions:
-    config = run.model.config
-    if isinstance(log, Sessions) or is_table(log):
-        return read_for(config, log)
-    return sessions_or_users(read_log(log, config.task, run.read_options()), config.min_rating)
+    is_read = isinstance(log, Sessions) or is_table(log)
+    return read_for(run.model.config, log, None if is_read else run.read_options())
 
 
 def _no_memory(log: Sessions, vocabulary: Vocabulary, force: bool) -> Memory:

@@ -115,7 +115,7 @@ def fit_afresh(job: Job, item_features: Path | None, resume: bool) -> None:
 
 def fit_from(job: Job, start: Path, force: bool) -> None:
     """Retrain the run in `start`, and put the result in its place or in `job.out`."""
-    if not start.is_dir() or not (start / "metrics.json").exists():
+    if not (start / "metrics.json").exists():
         raise TfrecError(f"{start} is not a run. Give --from the folder that `tfrec fit` wrote.")
     finish_change(start)
     out = job.out or start
