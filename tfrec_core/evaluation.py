@@ -1,10 +1,13 @@
 """Scoring a model's lists, through the path that serves it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tfrec_core.examples import Examples
+from tfrec_core.arrays import Array
+from tfrec_core.breakdown import LIST_LENGTHS, Breakdown, K, Rows
+from tfrec_core.examples import Batch, Examples
 from tfrec_core.histories import read_for
 from tfrec_core.metrics import ListMetrics
 from tfrec_core.popularity import Popularity
@@ -14,6 +17,14 @@ from tfrec_core.requests import IdLists, Request, check_options
 from tfrec_core.sessions import Sessions
 
 REPORTED = ("recall", "mrr", "coverage", "tail_coverage", "tail", "tail_recall", "new_recall")
+
+
+class Findings(NamedTuple):
+    """What one pass over a test shows of a model."""
+
+    figures: dict[str, float]  # those of `evaluate`
+    breakdown: dict[str, Rows]
+    session_sums: dict[str, Array]
 
 
 def evaluate(
@@ -30,37 +41,79 @@ def evaluate(
     check_options(k, tail_boost)
     if not isinstance(log, Examples):
         log = Examples.of_log(read_for(model.config, log), model.vocabulary.ids)
-    return measure(model, log, [*(f"{name}@{k}" for name in REPORTED), *log.deeper], tail_boost)
+    return measure(model, log, _reported(log, k), tail_boost)
 
 
-def compare(model: Recommender, examples: Examples) -> dict[str, dict[str, float]]:
-    """The metrics of the `model`, of its parts, and of `popularity`."""
-    models = {"model": model, **model.parts(), "popularity": Popularity(model.vocabulary)}
-    return {name: evaluate(each, examples) for name, each in models.items()}
+def compare(
+    model: Recommender, examples: Examples, tail_boost: float = 0.0
+) -> dict[str, dict[str, float]]:
+    """The metrics of the `model`, of its parts, and of `popularity`, which gets no boost."""
+    rivals = _rivals(model, tail_boost).items()
+    return {name: evaluate(each, examples, K, boost) for name, (each, boost) in rivals}
+
+
+def examine(model: Recommender, examples: Examples, tail_boost: float = 0.0) -> dict[str, Findings]:
+    """As `compare`, and where each one's figures come from."""
+    rivals = _rivals(model, tail_boost).items()
+    return {name: _findings(each, examples, boost) for name, (each, boost) in rivals}
 
 
 def measure(
     model: Recommender, examples: Examples, names: Sequence[str], tail_boost: float = 0.0
 ) -> dict[str, float]:
     """The metrics with these names, such as `ndcg@100`."""
-    lengths = sorted({int(name.partition("@")[2]) for name in names})
-    figures: dict[str, float] = {}
-    # Under a head quota, a short list is not the top of a long one.
-    for together in [[k] for k in lengths] if model.head_quota else [lengths]:
-        figures |= _all_at(together, model, examples, tail_boost)
+    figures = _all_at(_lengths_in(names), model, examples, tail_boost)
     return {name: figures[name] for name in names}
 
 
+def _rivals(model: Recommender, tail_boost: float) -> dict[str, tuple[Recommender, float]]:
+    own = {name: (each, tail_boost) for name, each in {"model": model, **model.parts()}.items()}
+    return own | {"popularity": (Popularity(model.vocabulary), 0.0)}
+
+
+def _reported(examples: Examples, k: int) -> list[str]:
+    return [*(f"{name}@{k}" for name in REPORTED), *examples.deeper]
+
+
+def _lengths_in(names: Sequence[str]) -> set[int]:
+    return {int(name.partition("@")[2]) for name in names}
+
+
+def _findings(model: Recommender, examples: Examples, tail_boost: float) -> Findings:
+    names, breakdown = _reported(examples, K), Breakdown(model.vocabulary, examples)
+    figures = _all_at(
+        _lengths_in(names).union(LIST_LENGTHS), model, examples, tail_boost, breakdown
+    )
+    reported = {name: figures[name] for name in names}
+    return Findings(reported, breakdown.tables(figures), breakdown.session_sums())
+
+
 def _all_at(
-    lengths: list[int], model: Recommender, examples: Examples, tail_boost: float
+    lengths: set[int],
+    model: Recommender,
+    examples: Examples,
+    tail_boost: float,
+    breakdown: Breakdown | None = None,
 ) -> dict[str, float]:
+    metrics = {k: ListMetrics(model.vocabulary, k) for k in lengths}
+    for batch, lists in _ranked(lengths, model, examples, tail_boost):
+        outcomes = {k: each.update(lists[k], batch) for k, each in metrics.items()}
+        if breakdown:
+            breakdown.update(outcomes, batch)
+    return {name: value for each in metrics.values() for name, value in each.result().items()}
+
+
+def _ranked(
+    lengths: set[int], model: Recommender, examples: Examples, tail_boost: float
+) -> Iterator[tuple[Batch, dict[int, Array]]]:
+    """Each batch, with its lists of each of these lengths."""
     vocabulary, ranker = model.vocabulary, model.ranker
-    metrics = {k: ListMetrics(vocabulary, k) for k in lengths}
-    width = min(max(lengths), len(vocabulary))
+    # Under a head quota, a short list is not the top of a long one.
+    cut_from = {k: min(k if model.head_quota else max(lengths), len(vocabulary)) for k in lengths}
     for batch in examples.batches(vocabulary, model.max_length, ranker.batch_size):
         history = IdLists(batch.rows.astype(np.int32), vocabulary.ids[batch.clicks])
-        request = Request.uniform(history, batch.size, width, tail_boost, examples.exclude_seen)
-        lists = ranker.compiled(request).indices.numpy()
-        for k, each in metrics.items():
-            each.update(lists[:, :k], batch)
-    return {name: value for each in metrics.values() for name, value in each.result().items()}
+        lists = {}
+        for width in set(cut_from.values()):
+            request = Request.uniform(history, batch.size, width, tail_boost, examples.exclude_seen)
+            lists[width] = ranker.compiled(request).indices.numpy()
+        yield batch, {k: lists[width][:, :k] for k, width in cut_from.items()}

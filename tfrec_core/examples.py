@@ -33,6 +33,7 @@ class Batch(NamedTuple):
     rows: Array  # [clicks]: the history that each known click is in, never falling
     clicks: Array  # [clicks]: item indices, oldest first
     owners: Array  # [examples]: each example's history
+    numbers: Array  # [examples]: each example's place among all of them
     examples: Array  # [targets]: each target's example
     targets: Array  # [targets]: item indices, or PADDING for an unknown item
     is_new: Array  # [targets]: whether the item is absent from its history
@@ -62,6 +63,16 @@ class Examples:
         return HiddenItems(log) if isinstance(log, Histories) else NextClicks(log)
 
     def __len__(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def session_numbers(self) -> Array:
+        """`[examples]`: the session or user of each."""
+        raise NotImplementedError
+
+    @property
+    def history_lengths(self) -> Array:
+        """`[examples]`: the clicks or positives that each is predicted from, known or not."""
         raise NotImplementedError
 
     def sample(self, size: int) -> Self:
@@ -104,6 +115,14 @@ class NextClicks(Examples):
     def __len__(self) -> int:
         return len(self.targets)
 
+    @property
+    def session_numbers(self) -> Array:
+        return np.asarray(np.searchsorted(self.sessions.starts, self.targets, side="right") - 1)
+
+    @property
+    def history_lengths(self) -> Array:
+        return np.asarray(self.targets - self.sessions.starts[self.session_numbers])
+
     def sample(self, size: int) -> Self:
         return type(self)(self.sessions, np.random.default_rng(0).permutation(self.targets)[:size])
 
@@ -130,6 +149,7 @@ class NextClicks(Examples):
                     rows=np.nonzero(batch != PADDING)[0],
                     clicks=batch[batch != PADDING],
                     owners=owners[mine] - first,
+                    numbers=start + np.flatnonzero(mine),
                     examples=np.arange(mine.sum()),
                     targets=clicks[targets[mine]],
                     is_new=is_new[targets[mine]],
@@ -173,6 +193,15 @@ class HiddenItems(Examples):
     def __len__(self) -> int:
         return len(self.sessions)
 
+    @property
+    def session_numbers(self) -> Array:
+        return np.arange(len(self))
+
+    @property
+    def history_lengths(self) -> Array:
+        hidden = np.bincount(self.sessions.session[self.targets], minlength=len(self))
+        return np.asarray(self.sessions.lengths - hidden)
+
     def sample(self, size: int) -> Self:
         users = np.sort(np.random.default_rng(0).permutation(len(self))[:size])
         return type(self)(self.sessions.take(users), self._may_hide[self.sessions.places(users)])
@@ -191,6 +220,7 @@ class HiddenItems(Examples):
                 rows=users[inputs] - first,
                 clicks=items[inputs],
                 owners=np.arange(count),
+                numbers=first + np.arange(count),
                 examples=users[targets] - first,
                 targets=items[targets],
                 is_new=np.ones(len(targets), bool),

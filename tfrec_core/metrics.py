@@ -1,12 +1,20 @@
 """Accuracy and reach into the tail (TailNet's section 3), summed as the lists stream by."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
 from tfrec_core.arrays import PADDING, Array
 from tfrec_core.examples import Batch
 from tfrec_core.vocabulary import Vocabulary
+
+
+class Outcomes(NamedTuple):
+    """How a batch fared."""
+
+    is_hit: Array  # [targets]
+    figures: dict[str, Array]  # by metric, a value for each example that it applies to
 
 
 class ListMetrics:
@@ -19,7 +27,7 @@ class ListMetrics:
         self._sums: defaultdict[str, float] = defaultdict(float)
         self._counts: defaultdict[str, int] = defaultdict(int)
 
-    def update(self, lists: Array, batch: Batch) -> None:
+    def update(self, lists: Array, batch: Batch) -> Outcomes:
         """Count a batch, given its `lists`: item indices `[histories, width]`, best first."""
         self._shown[lists[lists != PADDING]] = True
         ranks = self._ranks(lists, batch.owners[batch.examples], batch.targets)
@@ -47,6 +55,7 @@ class ListMetrics:
         for name, values in figures.items():
             self._sums[name] += float(values.sum())
             self._counts[name] += len(values)
+        return Outcomes(is_hit, figures)
 
     def result(self) -> dict[str, float]:
         """Each metric as a fraction. A recall over no targets is 0."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -18,7 +18,7 @@ from tfrec_core.callbacks import figures_text
 from tfrec_core.checkpoints import Checkpoint, History
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
-from tfrec_core.evaluation import compare, measure
+from tfrec_core.evaluation import Findings, compare, examine, measure
 from tfrec_core.examples import Examples
 from tfrec_core.histories import read_for
 from tfrec_core.memory import Memory, shared_events
@@ -27,11 +27,20 @@ from tfrec_core.recommender import Recommender
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.splitting import drop_rare_items, split
-from tfrec_core.training import catch_up, fit_until_best
+from tfrec_core.training import Callbacks, catch_up, fit_until_best
 from tfrec_core.vocabulary import checksum_of
 
 VALIDATION_SAMPLE = 10_000
 """The examples that are scored after each epoch. The reported figures use all of them."""
+
+
+class Candidate(NamedTuple):
+    """A model that has learned the training part of a log, and nothing that was held out."""
+
+    model: Recommender
+    history: History
+    best_epoch: int
+    solve_seconds: float
 
 
 def train(
@@ -45,6 +54,7 @@ def train(
     min_item_clicks: int = 1,
     checkpoint: Path | None = None,
     resume: bool = False,
+    callbacks: Callbacks = (),
     console: Console | None = None,
 ) -> Run:
     """Do what `tfrec fit` does, short of writing the run folder.
@@ -60,6 +70,7 @@ def train(
         min_item_clicks: drop the items of `log` that have fewer clicks.
         checkpoint: a file to save each epoch in.
         resume: go on from that file, if it is there.
+        callbacks: Keras callbacks for those epochs, whose logs hold the validation figures.
         console: where to show progress; by default, standard error.
     """
     if epochs is not None and epochs < 1:
@@ -74,15 +85,21 @@ def train(
     validation = held_out[0]
     test_examples = examples_to_test(test, config, kept, console) or held_out[1].examples
 
-    keras.utils.set_random_seed(seed)
-    model = model_class.for_log(training, **settings)
-    saved = Checkpoint(checkpoint, _identity(model, training, seed), resume) if checkpoint else None
-    history, best_epoch, solve_seconds = _fit(
-        model, training, validation.examples, epochs, console, saved
+    model, history, best_epoch, solve_seconds = fit_candidate(
+        model_class,
+        training,
+        validation.examples,
+        settings=settings,
+        epochs=epochs,
+        seed=seed,
+        checkpoint=checkpoint,
+        resume=resume,
+        callbacks=callbacks,
+        console=console,
     )
     validated = compare(model, validation.examples)
     model = catch_up(model, *validation.so_far(), console)
-    tested = compare(model, test_examples)
+    tested = examine(model, test_examples)
     unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
         model = catch_up(model, *held_out[1].so_far(), console)
@@ -103,7 +120,38 @@ def train(
     }
     metrics = metrics_of(model, protocol, data, history, validated, tested)
     metrics.update(solve_seconds=solve_seconds, best_epoch=best_epoch)
-    return Run(model, metrics, Memory.of(kept, model.vocabulary))
+    learned = Memory.of(kept, model.vocabulary)
+    return Run(model, metrics, learned, session_sums=tested["model"].session_sums)
+
+
+def fit_candidate(
+    model_class: type[Recommender],
+    log: Sessions,
+    validation: Examples,
+    *,
+    settings: Mapping[str, Any],
+    epochs: int | None,
+    seed: int,
+    checkpoint: Path | None = None,
+    resume: bool = False,
+    callbacks: Callbacks = (),
+    console: Console,
+) -> Candidate:
+    """Train on `log` and then solve, with `validation` to choose by. `train` has the rest."""
+    keras.utils.set_random_seed(seed)
+    model = model_class.for_log(log, **settings)
+    saved = Checkpoint(checkpoint, _identity(model, log, seed), resume) if checkpoint else None
+    watched = partial(measure, model, validation.sample(VALIDATION_SAMPLE), validation.watched)
+    history, best_epoch = fit_until_best(model, log, watched, epochs, console, saved, callbacks)
+
+    def score(tried: str) -> float:
+        figures = watched()
+        console.print(f"Trying {tried}{figures_text(figures)}", highlight=False)
+        return statistics.mean(figures.values())
+
+    start = time.perf_counter()
+    model.solve(log, score)
+    return Candidate(model, history, best_epoch, time.perf_counter() - start)
 
 
 def metrics_of(
@@ -112,10 +160,13 @@ def metrics_of(
     data: Mapping[str, int],
     history: History,
     validated: Mapping[str, Mapping[str, float]],
-    tested: Mapping[str, Mapping[str, float]],
+    tested: Mapping[str, Findings],
 ) -> dict[str, Any]:
-    """What the `metrics.json` of every run holds. The figures are those of `compare`."""
-    figures = {name: {"validation": validated[name], "test": tested[name]} for name in tested}
+    """What the `metrics.json` of every run holds, given what `compare` and `examine` found."""
+    figures = {
+        name: {"validation": validated[name], "test": found.figures, "breakdown": found.breakdown}
+        for name, found in tested.items()
+    }
     return {
         "config": model.config.model_dump(),
         "protocol": {
@@ -156,33 +207,12 @@ def examples_to_test(
     return examples
 
 
+def fingerprint(log: Sessions) -> list[int]:
+    """Numbers that tell one log from another."""
+    arrays = (log.codes, log.lengths, log.moment)
+    return [checksum_of(log.ids), *(zlib.crc32(array.data) for array in arrays)]
+
+
 def _identity(model: Recommender, log: Sessions, seed: int) -> str:
     """What must be the same for one training to go on from another's checkpoint."""
-    sums = (
-        checksum_of(model.vocabulary.ids),
-        zlib.crc32(log.codes.data),
-        zlib.crc32(log.lengths.data),
-    )
-    return f"{type(model).__name__} {model.config.model_dump_json()} {seed} {sums}"
-
-
-def _fit(
-    model: Recommender,
-    log: Sessions,
-    validation: Examples,
-    epochs: int | None,
-    console: Console,
-    checkpoint: Checkpoint | None,
-) -> tuple[History, int, float]:
-    """Train and then solve. Return the epochs' logs, the epoch kept, and the time spent solving."""
-    watched = partial(measure, model, validation.sample(VALIDATION_SAMPLE), validation.watched)
-    history, best_epoch = fit_until_best(model, log, watched, epochs, console, checkpoint)
-
-    def score(tried: str) -> float:
-        figures = watched()
-        console.print(f"Trying {tried}{figures_text(figures)}", highlight=False)
-        return statistics.mean(figures.values())
-
-    start = time.perf_counter()
-    model.solve(log, score)
-    return history, best_epoch, time.perf_counter() - start
+    return f"{type(model).__name__} {model.config.model_dump_json()} {seed} {fingerprint(log)}"

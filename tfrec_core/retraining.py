@@ -10,7 +10,7 @@ from rich.console import Console
 
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
-from tfrec_core.evaluation import compare, evaluate
+from tfrec_core.evaluation import evaluate, examine
 from tfrec_core.examples import require_shared_items
 from tfrec_core.gate import judge
 from tfrec_core.histories import read_for
@@ -21,7 +21,7 @@ from tfrec_core.reading.log import is_table
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.splitting import hold_out_new
-from tfrec_core.training import PASSES, solved, train_on_new
+from tfrec_core.training import PASSES, Callbacks, solved, train_on_new
 from tfrec_core.vocabulary import Vocabulary
 
 REPLAY = 1
@@ -38,6 +38,7 @@ def retrain(
     seed: int = 0,
     min_item_clicks: int | None = None,
     force: bool = False,
+    callbacks: Callbacks = (),
     console: Console | None = None,
 ) -> Run:
     """Do what `tfrec fit --from` does, short of writing anything. `run` is left as it is.
@@ -50,6 +51,7 @@ def retrain(
         epochs: how many times to go through the new events.
         min_item_clicks: the clicks that a new item needs. By default, as in `run`.
         force: return the new model even if it validates worse, which is otherwise an error.
+        callbacks: Keras callbacks. They see the passes before validation as one epoch.
     """
     console, old = console or Console(stderr=True), run.model
     min_item_clicks = min_item_clicks or run.metrics["protocol"]["min_item_clicks"]
@@ -80,9 +82,10 @@ def retrain(
     model = old.with_vocabulary(vocabulary, **(settings or {}))
     learn = partial(train_on_new, model, console=console, passes=epochs or PASSES, replay=REPLAY)
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
-    history = learn(earlier, earlier.touched_by(is_earlier_new))
+    history = learn(earlier, earlier.touched_by(is_earlier_new), callbacks=callbacks)
     candidate = solved(model.with_vocabulary(vocabulary_of(earlier, is_earlier_new)), earlier)
-    validated, previous = compare(candidate, validation), evaluate(old, validation)
+    examined, previous = examine(candidate, validation), evaluate(old, validation)
+    validated = {name: findings.figures for name, findings in examined.items()}
     verdict = judge(validation, validated, previous, run.metrics)
     if verdict.objection and not force:
         raise TfrecError(
@@ -90,7 +93,7 @@ def retrain(
         )
     learn(merged, merged.touched_by(is_held_out))
     model = solved(model.with_vocabulary(vocabulary), merged)
-    tested = compare(model, test_examples) if test_examples else validated
+    tested = examine(model, test_examples) if test_examples else examined
     scored, scorer = (test_examples, model) if test_examples else (validation, candidate)
 
     protocol = {

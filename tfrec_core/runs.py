@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import keras
 
+from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
 from tfrec_core.memory import Memory
 from tfrec_core.reading import ReadOptions
@@ -26,12 +27,15 @@ class Run:
     Attributes:
         learned: the events that the model has learned, or the file to read them from when needed.
         titles: those of the items that have one, by id.
+        session_sums: from `train`, each test session's or user's `examples` and the sums of their
+            metrics, in an order that is the same for every model. They are not saved.
     """
 
     model: Recommender
     metrics: dict[str, Any]
     learned: Memory | Path | None = None
     titles: dict[str, str] = field(default_factory=dict)
+    session_sums: dict[str, Array] = field(default_factory=dict)
 
     def remembered(self) -> Memory | None:
         """The events that the model has learned, if the run has kept them."""

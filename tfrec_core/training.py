@@ -2,7 +2,7 @@
 
 import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
@@ -30,6 +30,7 @@ PATIENCE_STEPS = 500
 PASSES = 2
 REPLAY = 2
 RATE = 0.3
+Callbacks = Sequence[keras.callbacks.Callback]
 
 
 def fit_until_best(
@@ -39,12 +40,14 @@ def fit_until_best(
     epochs: int | None,
     console: Console,
     checkpoint: Checkpoint | None = None,
+    callbacks: Callbacks = (),
 ) -> tuple[History, int]:
     """Train, and keep the weights of the epoch whose figures from `measure` have the best mean.
 
     Args:
         epochs: how many to run; by default, until the figures stop improving.
         checkpoint: where to save each epoch, and perhaps to go on from.
+        callbacks: more of them. They find the figures, and their mean as `score`, in the logs.
 
     Returns:
         The logs of each epoch, and the number of the one that was kept.
@@ -59,7 +62,7 @@ def fit_until_best(
     patience = epochs or min(math.ceil(PATIENCE_STEPS / len(dataset)), 5)
     first, last = len(progress.history), epochs or MAX_EPOCHS
     if first < last and progress.epochs_without_gain < patience:
-        callbacks = [Validation(measure), KeepBest(progress, patience, checkpoint)]
+        callbacks = [Validation(measure), KeepBest(progress, patience, checkpoint), *callbacks]
         _fit(model, dataset, range(first, last), callbacks, ProgressBar(console, "Epoch {:<3}"))
     model.set_weights(progress.best_weights)
     console.print(
@@ -95,6 +98,7 @@ def train_on_new(
     console: Console,
     passes: int = PASSES,
     replay: int = REPLAY,
+    callbacks: Callbacks = (),
 ) -> History:
     """Mix in some old sessions, so that they are not forgotten, and let the rate fall to zero."""
     if not model.trainable_weights:
@@ -110,14 +114,14 @@ def train_on_new(
         model.compile(type(optimizer).from_config(settings))
     kind = "more users" if model.config.task == "users" else "newer sessions"
     progress = ProgressBar(console, f"Catching up on {len(new):,} {kind}")
-    return _fit(model, dataset, range(1), [FallingRate(rate)], progress)
+    return _fit(model, dataset, range(1), [FallingRate(rate), *callbacks], progress)
 
 
 def _fit(
     model: Recommender,
     dataset: tf.data.Dataset,
     epochs: range,
-    callbacks: list[keras.callbacks.Callback],
+    callbacks: Callbacks,
     progress: ProgressBar,
 ) -> History:
     callbacks = [EpochTimer(), StopOnNonFiniteLoss(), *callbacks, progress]

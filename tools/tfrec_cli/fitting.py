@@ -1,11 +1,14 @@
 """The two things that `tfrec fit` does: make a run, or bring one up to date."""
 
 import shutil
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfrec_cli import display
+from tfrec_cli import display, tensorboard
 from tfrec_cli.display import say
 from tfrec_cli.logs import read_and_describe, read_titles_of, say_left_out
 from tfrec_cli.models import find_model, load_run
@@ -30,8 +33,25 @@ class Job:
     reading: Reading
     changes: dict[str, Any]  # to the model's settings
     options: dict[str, Any]  # of `train` and `retrain`
-    items: Path | None
-    title_column: str | None
+    items: Path | None = None
+    title_column: str | None = None
+    item_features: Path | None = None
+    tensorboard: bool = False
+
+    def __post_init__(self) -> None:
+        if self.test is not None and self.data is None:
+            raise TfrecError(
+                "--test needs --data: a model of the synthetic shop knows none of its items."
+            )
+
+    def read_afresh(self, own_task: str | None) -> "Inputs":
+        """The files, as a new model reads them whose task is `own_task` unless it is changed."""
+        from tfrec_core.reading import ReadOptions
+
+        if self.data is None:
+            say("No --data was given, so this run uses made-up clicks.")
+        task = self.changes.get("task", own_task)
+        return self.read(ReadOptions(**self.reading), task, _min_rating(self.changes))
 
     def read(self, options: "ReadOptions", task: str | None, min_rating: float) -> "Inputs":
         log, source = read_and_describe(self.data, options, task, min_rating)
@@ -63,44 +83,26 @@ class Inputs:
         say_left_out({"rare_item_events_dropped": run.metrics["data"]["rare_item_events_dropped"]})
 
 
-def fit_afresh(job: Job, item_features: Path | None, resume: bool) -> None:
-    """Make a run from nothing, or from the checkpoint of this same job."""
-    from tfrec_core.reading import ReadOptions
+@contextmanager
+def tidy_on_termination() -> Iterator[None]:
+    """Take `kill` as Ctrl-C, so that unfinished folders are removed."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
+
+def fit_afresh(job: Job, resume: bool) -> None:
+    """Make a run from nothing, or from the checkpoint of this same job."""
     name = job.model or "tailnet"
     entry, out = find_model(name), job.out or free_name(Path("runs", name))
-    checkpoint = out.resolve().with_name(f".unfinished-{out.resolve().name}.npz")
+    checkpoint = checkpoint_of(out)
     try:
         with new_folder(out) as folder:
-            if job.data is None:
-                say("No --data was given, so this run uses made-up clicks.")
-            inputs = job.read(
-                ReadOptions(**job.reading),
-                job.changes.get("task", entry.task),
-                _min_rating(job.changes),
-            )
-
-            from tfrec_core.protocol import train
-
-            model_class, settings = entry.load()
-            if item_features is not None:
-                from tfrec_vae import read_item_features
-
-                item_column = job.reading.get("item_column")
-                settings["item_features"] = read_item_features(item_features, item_column)
-            run = train(
-                model_class,
-                inputs.log,
-                inputs.test,
-                settings=settings | job.changes,
-                checkpoint=checkpoint,
-                resume=resume,
-                console=display.console,
-                **job.options,
-            )
-            run.metrics["model"] = name
-            inputs.record_in(run)
-            _write(run, folder, {})
+            inputs = job.read_afresh(entry.task)
+            run = train_run(job, name, inputs, folder, checkpoint, resume)
+            write_run(run, inputs.log, folder, {})
     except (KeyboardInterrupt, OSError):
         if checkpoint.exists():
             say("Stopped. To go on from the last epoch, add --resume to the same command.")
@@ -111,6 +113,51 @@ def fit_afresh(job: Job, item_features: Path | None, resume: bool) -> None:
 
     show_figures(run)
     show_next_steps(run, inputs.log, out)
+    _say_where_logs_are(job, out)
+
+
+def checkpoint_of(out: Path) -> Path:
+    """The file that holds the last epoch of the run that will be `out`."""
+    return out.resolve().with_name(f".unfinished-{out.resolve().name}.npz")
+
+
+def train_run(
+    job: Job, name: str, inputs: Inputs, folder: Path, checkpoint: Path, resume: bool
+) -> "Run":
+    """Train the model called `name`. Only TensorBoard's logs go into `folder` yet."""
+    from tfrec_core.protocol import train
+
+    model_class, settings = find_model(name).load()
+    if job.item_features is not None:
+        from tfrec_vae import read_item_features
+
+        item_column = job.reading.get("item_column")
+        settings["item_features"] = read_item_features(job.item_features, item_column)
+    logs = folder / tensorboard.FOLDER
+    run = train(
+        model_class,
+        inputs.log,
+        inputs.test,
+        settings=settings | job.changes,
+        checkpoint=checkpoint,
+        resume=resume,
+        callbacks=[tensorboard.watch(logs)] if job.tensorboard else [],
+        console=display.console,
+        **job.options,
+    )
+    if job.tensorboard:
+        tensorboard.record(logs, run.metrics["validation"])
+    run.metrics["model"] = name
+    inputs.record_in(run)
+    return run
+
+
+def write_run(run: "Run", log: "Sessions", folder: Path, defaults: dict[str, Any]) -> Path:
+    """Fill a run's folder, and return its SavedModel. `log` is what the run was trained on."""
+    from tfrec_export import export_saved_model
+
+    run.write(folder)
+    return export_saved_model(run.model, folder / "saved_model", **defaults)
 
 
 def fit_from(job: Job, start: Path, force: bool) -> None:
@@ -122,7 +169,7 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     in_place = out.resolve() == start.resolve()
     with changed_folder(start) if in_place else new_folder(out) as folder:
         old = load_run(start)
-        run = _retrained(job, old, force)
+        run, log = _retrained(job, old, folder, force)
 
         from tfrec_cli.results import show_figures
         from tfrec_core.runs import FILES
@@ -131,7 +178,7 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
         versions = list_versions(start / "saved_model")
         newest = versions[max(versions)] if versions else None
         defaults = read_defaults(newest) if newest else {}
-        version = _write(run, folder, defaults)
+        version = write_run(run, log, folder, defaults)
         version = version.rename(version.with_name(next_version(start / "saved_model")))
         if in_place:
             (folder / "previous").mkdir()
@@ -147,9 +194,10 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     say(f"Published {out / 'saved_model' / version.name}. New items: {about['new_items']:,}.")
     if defaults.get("allow") is not None:
         say("It keeps the --allow list of the last export. To change that, use `tfrec export`.")
+    _say_where_logs_are(job, out)
 
 
-def _retrained(job: Job, old: "Run", force: bool) -> "Run":
+def _retrained(job: Job, old: "Run", folder: Path, force: bool) -> tuple["Run", "Sessions"]:
     from tfrec_core.retraining import retrain
 
     config, name = old.model.config, old.metrics.setdefault("model", type(old.model).__name__)
@@ -164,16 +212,20 @@ def _retrained(job: Job, old: "Run", force: bool) -> "Run":
         _min_rating({"min_rating": config.min_rating} | job.changes),
     )
     options: dict[str, Any] = job.options | {"settings": job.changes, "force": force}
+    number = old.metrics.get("retraining", {}).get("number", 0) + 1
+    logs = folder / tensorboard.FOLDER / f"retraining-{number}"
+    options["callbacks"] = [tensorboard.watch(logs)] if job.tensorboard else []
     run = retrain(old, inputs.log, inputs.test, console=display.console, **options)
+    if job.tensorboard:
+        tensorboard.record(logs, run.metrics["validation"])
     inputs.record_in(run)
-    return run
+    return run, inputs.log
 
 
-def _write(run: "Run", folder: Path, defaults: dict[str, Any]) -> Path:
-    from tfrec_export import export_saved_model
-
-    run.write(folder)
-    return export_saved_model(run.model, folder / "saved_model", **defaults)
+def _say_where_logs_are(job: Job, out: Path) -> None:
+    if job.tensorboard:
+        say("See its training:")
+        say("  " + tensorboard.command_for(out / tensorboard.FOLDER))
 
 
 def _min_rating(changes: dict[str, Any]) -> float:

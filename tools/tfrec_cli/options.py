@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from tfrec_core.errors import TfrecError
+
 
 def _column(meaning: str) -> Any:
     panel = "Columns, where their names are unusual"
@@ -84,6 +86,40 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def parse_assignments(texts: list[str] | None) -> dict[str, str]:
+    """The settings that `--set` gave."""
+    for text in texts or []:
+        if "=" not in text:
+            raise TfrecError(f"--set {text} has no value. Write KEY=VALUE, such as --set dim=64.")
+    return dict(text.split("=", 1) for text in texts or [])
+
+
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        help="A log: a file, a folder, a glob in quotes, or a name such as movielens/1m.",
+        show_default="a synthetic shop",
+    ),
+]
+TestLog = Annotated[
+    Path | None, typer.Option(help="A log to test on.", show_default="a held-out part of --data")
+]
+Epochs = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        help="Run this many, and keep the best.",
+        show_default="until validation stops improving",
+    ),
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed repeats a run.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),
+]
+ItemFeatures = Annotated[
+    Path | None, typer.Option(help="For cslim: a table of items, such as movies.dat.")
+]
 LogPath = Annotated[
     Path, typer.Argument(metavar="LOG", help="A file, a folder, or a glob in quotes.")
 ]
