@@ -17,7 +17,7 @@ setup(
     long_description_content_type="text/markdown",
     license_expression="MIT",
     python_requires=">=3.11",
-    packages=[*find_packages(include=["tfrec_*"]), "tfrec_export", "tfrec_cli"],
+    packages=[*find_packages(include=["tfrec_*"]), "tfrec_export", "tfrec_cli", "tfrec_cli.report"],
     package_dir={
         "tfrec_core": "tfrec_core",
         "tfrec_tail": "tfrec_tail",
@@ -25,7 +25,7 @@ setup(
         "tfrec_export": "export/tfrec_export",
         "tfrec_cli": "tools/tfrec_cli",
     },
-    package_data={"": ["py.typed", "*.jinja", "*.css"]},
+    package_data={"": ["py.typed", "*.jinja", "*.css", "*.js"]},
     entry_points={"console_scripts": ["tfrec = tfrec_cli.main:main"]},
     install_requires=[
         "duckdb>=2.0",

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
-from tfrec_core.arrays import Tensor
+from tfrec_core.arrays import Array, Tensor
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender, Score
 from tfrec_core.sessions import Sessions
@@ -20,6 +20,7 @@ from tfrec_vae.item_path import ItemPath
 from tfrec_vae.item_to_item import require_memory
 from tfrec_vae.latent import GaussianLatent
 from tfrec_vae.links import strongest_links
+from tfrec_vae.losses import unit_divergences
 
 PATH_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 0.9)
 FIRST_LOG_VARIANCE = -3.0
@@ -63,11 +64,19 @@ class VAE(Autoencoder):
     def training_code(
         self, summary: Tensor, users: Tensor, training: bool
     ) -> tuple[Tensor, Tensor]:
-        log_variance = self.to_log_variance(ops.tanh(summary))
-        code = self.latent(
-            ops.concatenate([self.code(summary), log_variance], 1), training=training
-        )
+        code = self.latent(ops.concatenate(self._posterior(summary), 1), training=training)
         return code, self.latent.losses[-1]
+
+    def kl_per_unit(self, users: Sessions) -> Array:
+        """`[dim]`: each latent unit's mean KL over these users, in nats."""
+        indices = self.vocabulary.indices(users.ids[users.codes])
+        sets = self.item_sets(indices, users.lengths).tocoo()
+        summary = self.summarize(tf.SparseTensor(np.transpose(sets.coords), sets.data, sets.shape))
+        return np.asarray(ops.mean(unit_divergences(*self._posterior(summary)), axis=0))
+
+    def _posterior(self, summary: Tensor) -> list[Tensor]:
+        """The means and the log-variances."""
+        return [self.code(summary), self.to_log_variance(ops.tanh(summary))]
 
     def score(self, histories: tf.SparseTensor) -> Tensor:
         scores = super().score(histories)

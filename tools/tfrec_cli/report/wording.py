@@ -1,0 +1,69 @@
+"""Figures in words: the sentence at the top, and the names of the metrics."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from tfrec_cli.display import MEANINGS
+
+RECALL = "recall@20"
+LABELS = {"ndcg": "NDCG", "mrr": "MRR", "tail": "Tail share"}
+
+
+def percent(fraction: float) -> str:
+    """To a tenth of a point, unless that would show a little as nothing."""
+    return f"{fraction:.3%}" if 0 < fraction < 0.0005 else f"{fraction:.1%}"
+
+
+def label(metric: str) -> str:
+    """`Tail coverage@20` for `tail_coverage@20`."""
+    name, at, k = metric.partition("@")
+    return LABELS.get(name, name.replace("_", " ").capitalize()) + at + k
+
+
+def meaning(metric: str) -> str:
+    """A few words on what a metric counts."""
+    return MEANINGS[metric.partition("@")[0]]
+
+
+def in_order(metrics: Iterable[str]) -> list[str]:
+    """The metrics that have a meaning, with accuracy first and then the tail."""
+    return [name for kind in MEANINGS for name in metrics if name.partition("@")[0] == kind]
+
+
+def headline(name: str, metrics: Mapping[str, Any]) -> str:
+    """How a run's test figures compare with showing the best sellers."""
+    ours, theirs = metrics["test"][RECALL], metrics["popularity"]["test"][RECALL]
+    found = f"the next click {percent(ours)} of the time"
+    if metrics["protocol"]["task"] == "users":
+        found = f"{percent(ours)} of a user\u2019s hidden favourites"
+    found = f"its list of 20 holds {found}"
+    if metrics.get("model") == "pop" and not metrics["config"].get("tail_boost"):
+        return f"{name} shows the best sellers, so it is the mark to beat: {found}."
+    if percent(ours) == percent(theirs):
+        return f"{name} ties with showing the best sellers: {found}, as theirs does."
+    relation = "beats" if ours > theirs else "does worse than"
+    if is_within_chance(ours, theirs, metrics["data"]["test_examples"]):
+        relation = "is too close to call against"
+    return f"{name} {relation} showing the best sellers: {found}, against {percent(theirs)}."
+
+
+def is_within_chance(ours: float, theirs: float, examples: int) -> bool:
+    """Whether the two differ by less than two standard errors, as if from separate samples."""
+    return abs(ours - theirs) < 2 * math.sqrt(
+        (ours * (1 - ours) + theirs * (1 - theirs)) / examples
+    )
+
+
+def basis(metrics: Mapping[str, Any]) -> str:
+    """What the test figures were measured on, and whether they are the exported model's."""
+    protocol, count = metrics["protocol"], f"{metrics['data']['test_examples']:,}"
+    for_users = protocol["task"] == "users"
+    if protocol["test_is_of_exported_model"]:
+        examples = "users" if for_users else "next clicks"
+        return f"Measured on the exported model itself, with the {count} {examples} of a test log."
+    examples = f"{count} held-out users" if for_users else f"the newest {count} clicks"
+    return (
+        f"Measured on {examples}, before the model learned from them. The exported model has "
+        "learned from them too, so these figures are not exactly its own."
+    )
