@@ -20,12 +20,12 @@ def catalogue(vocabulary: Vocabulary, titles: Mapping[str, str]) -> Json:
     ]
     # A scale of logarithms has no zero, so the area starts a little under the rarest item.
     span = [float(np.log10(counts[-1] / 2)), float(np.log10(counts[0] * 1.5))]
-    y = axis(type="log", range=span, dtick=1 if span[1] - span[0] > 2 else "D2", tickformat=",~r")
-    x = axis("Items, from the most popular to the least", tickformat=",d", showgrid=False)
+    y = axis(type="log", range=span, dtick=1, tickformat=",~r")
+    x = axis("Items, most popular first", tickformat=",d", showgrid=False)
     return {
-        "chart": chart("", traces, x, y | {"minorloglabels": "complete"}, hovermode="x"),
+        "chart": chart("", traces, x, y, hovermode="x"),
         "head": head,
-        "tail": items - head,
+        "size": items,
         "head_share": float(counts[:head].sum() / counts.sum()),
     }
 

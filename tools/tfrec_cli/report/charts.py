@@ -31,7 +31,7 @@ def _frontier(models: Sequence[Series], name: str) -> Json:
             chosen = model.metrics["validation"]
             traces.append(line(model, (p[TAIL] for p in points), (p[name] for p in points)))
             traces.append(ring(model, chosen[TAIL], chosen[name]))
-    x = share_axis("Tail share of a list", rangemode="tozero")
+    x = share_axis("Tail share of a list", rangemode="tozero", nticks=7)
     return chart(label(name), traces, x, share_axis(rangemode="tozero"), height=300)
 
 
@@ -51,8 +51,8 @@ def _by_group(models: Sequence[Series], key: str, counted: str, title: str) -> J
         rows = [row for row in model.metrics.get("breakdown", {}).get(key, []) if row[counted]]
         if rows:
             trace = line(model, (row["group"] for row in rows), (row["recall"] for row in rows))
-            trace["text"] = [f"{row[counted]:,} {counted}" for row in rows]
-            trace["hovertemplate"] = "%{fullData.name}<br>%{y} of %{text}<extra></extra>"
+            trace["hovertext"] = [f"{row[counted]:,} {counted}" for row in rows]
+            trace["hovertemplate"] = "%{fullData.name}<br>%{y} of %{hovertext}<extra></extra>"
             traces.append(trace | {"type": "bar"} if len(models) <= 2 else trace)
     x, y = axis(title, type="category", showgrid=False), share_axis(rangemode="tozero")
     return chart(label(RECALL), traces, x, y, height=300, bargap=0.3)

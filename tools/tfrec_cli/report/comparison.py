@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tfrec_cli.report.catalogue import catalogue
-from tfrec_cli.report.charts import overlays
+from tfrec_cli.report.charts import TAIL, overlays
 from tfrec_cli.report.page import write_page
 from tfrec_cli.report.plots import (
     COLOURS,
@@ -22,14 +22,14 @@ from tfrec_cli.report.wording import RECALL, headline, in_order, label
 from tfrec_core.vocabulary import Vocabulary
 
 DASHES = ("solid", "dash", "dot")
-LABEL_LENGTH = 22
+LABEL_LENGTH = 20
 
 
 def write_comparison_report(comparison: dict[str, Any], vocabulary: Vocabulary, path: Path) -> None:
     """Write the page. Each model's `folder` is taken to be beside it."""
     rows = sorted(comparison["models"], key=lambda row: -row["test"][RECALL])
     models = [_series(number, row) for number, row in enumerate(rows)]
-    with_intervals = in_order(rows[0]["intervals"])
+    shown, with_intervals = models + _best_sellers(models), in_order(rows[0]["intervals"])
     write_page(
         "comparison.html.jinja",
         path,
@@ -38,10 +38,10 @@ def write_comparison_report(comparison: dict[str, Any], vocabulary: Vocabulary, 
         sources=comparison["sources"],
         headline=headline(rows[0]["name"], rows[0]["metrics"]),
         rows=rows,
-        columns=in_order({*with_intervals, RECALL, "tail@20", "tail_coverage@20"}),
-        models=models + _best_sellers(models),
+        columns=in_order(dict.fromkeys([*with_intervals, RECALL, TAIL, "tail_coverage@20"])),
+        models=shown,
         intervals=[_intervals(models, rows, name) for name in with_intervals],
-        charts=overlays(models + _best_sellers(models)),
+        charts=overlays(shown),
         catalogue=catalogue(vocabulary, {}),
     )
 
@@ -65,8 +65,8 @@ def _intervals(models: Sequence[Series], rows: Sequence[Mapping[str, Any]], name
     for model, row in zip(models, rows, strict=True):
         value, (low, high) = row["test"][name], row["intervals"][name]
         bar = {"array": [high - value], "arrayminus": [value - low], "color": model.colour}
-        dot = line(model, [value], [model.number], error_x=bar, legendgroup="")
-        dot["marker"]["size"] = 8
+        dot = line(model, [value], [model.number], error_x=bar | {"width": 0}, legendgroup="")
+        dot["marker"]["size"] = 7
         traces.append(dot | {"hovertemplate": "%{fullData.name}<br>%{x}<extra></extra>"})
     y = axis(
         tickvals=[model.number for model in models],

@@ -2,18 +2,28 @@
 
 const FAINT = "#d5d9e0";
 
+// Close rivals are told apart only on a scale that fits them.
+function rangeOf(traces) {
+  const values = traces.flatMap((trace) => trace.y);
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  const margin = (high - low) / 15 || 0.01;
+  return [Math.max(low - margin, 0), high + margin];
+}
+
 function draw(chart) {
   const { data, layout } = JSON.parse(chart.dataset.figure);
   const unpicked = [...document.querySelectorAll("[aria-pressed=false]")].map((each) => each.value);
   const isFaint = (trace) => unpicked.includes(trace.legendgroup);
   const faint = data.filter(isFaint).map((trace) => ({
     ...trace,
+    cliponaxis: true,
     line: { color: FAINT, width: 1 },
     marker: { ...trace.marker, color: FAINT, size: 2 },
   }));
   // The leader comes first, and is drawn last so that it is on top. Bars keep their order.
   const picked = data.filter((trace) => !isFaint(trace));
   if (data[0].type !== "bar") picked.reverse();
+  if (faint.length && picked.length) layout.yaxis.range = rangeOf(picked);
   Plotly.react(chart, [...faint, ...picked], layout, { displayModeBar: false, responsive: true });
 }
 

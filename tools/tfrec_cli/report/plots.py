@@ -57,6 +57,7 @@ def axis(title: str = "", **more: Any) -> Json:
         "title": {"text": title, "standoff": 8},
         "automargin": True,
         "fixedrange": True,
+        "ticklabelstandoff": 5,
         "gridcolor": "#eceef2",
         "zerolinecolor": "#cfd4dc",
     } | more

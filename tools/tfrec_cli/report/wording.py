@@ -43,16 +43,15 @@ def headline(name: str, metrics: Mapping[str, Any]) -> str:
     if percent(ours) == percent(theirs):
         return f"{name} ties with showing the best sellers: {found}, as theirs does."
     relation = "beats" if ours > theirs else "does worse than"
-    if is_within_chance(ours, theirs, metrics["data"]["test_examples"]):
+    if _is_within_chance(ours, theirs, metrics["data"]["test_examples"]):
         relation = "is too close to call against"
     return f"{name} {relation} showing the best sellers: {found}, against {percent(theirs)}."
 
 
-def is_within_chance(ours: float, theirs: float, examples: int) -> bool:
-    """Whether the two differ by less than two standard errors, as if from separate samples."""
-    return abs(ours - theirs) < 2 * math.sqrt(
-        (ours * (1 - ours) + theirs * (1 - theirs)) / examples
-    )
+def _is_within_chance(ours: float, theirs: float, examples: int) -> bool:
+    """Whether the two differ by under two standard errors, taken as if from separate samples."""
+    mean = (ours + theirs) / 2
+    return abs(ours - theirs) < 2 * math.sqrt(2 * mean * (1 - mean) / examples)
 
 
 def basis(metrics: Mapping[str, Any]) -> str:
