@@ -84,7 +84,8 @@ def trained(metrics, name):
         "best_epoch": 2,
         "frontier": frontier,
         "validation": {"tail@20": 0.33, "recall@20": 0.434, "tail_coverage@20": 0.6},
-        "config": {"tail_boost": 6.6, "tail_share": 0.33, "max_recall_loss": None},
+        "config": {"tail_boost": 6.6},
+        "protocol": metrics["protocol"] | {"tail_share": 0.33},
         "unboosted": {"test": metrics["test"]},
     }
 
@@ -104,6 +105,7 @@ def test_a_session_run_shows_hostile_text_as_text(browser, pop, log, tmp_path):
         chosen = " ".join(page.text_content("#frontier .chosen").split())
         assert chosen == "0.33 in use 43.4% −6.6 60.0% 6.60"
         assert page.locator("#frontier tbody tr").count() == 10
+        assert "asked for 33.0% tail" in page.text_content("#frontier")
 
 
 def test_a_vae_run_has_its_units_and_true_lists(browser, tmp_path):
@@ -153,7 +155,7 @@ def test_a_comparison_of_sixteen(browser, pop, tmp_path):
         "sources": pop.metrics["sources"],
         "test_examples": 90,
         "verdict": HOSTILE,
-        "models": [row(name, number / 16) for number, name in enumerate(names)],
+        "models": [row(name, number / 16) for number, name in enumerate(names)][::-1],
     }
     write_comparison_report(comparison, pop.model.vocabulary, tmp_path / "report.html")
     with opened(browser, tmp_path / "report.html", charts=14) as page:

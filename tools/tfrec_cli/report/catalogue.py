@@ -1,5 +1,6 @@
 """The popularity curve, with its head and tail."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,8 +19,8 @@ def catalogue(vocabulary: Vocabulary, titles: Mapping[str, str]) -> Json:
         _area(vocabulary, titles, range(head), BLUE),
         _area(vocabulary, titles, range(head, items), ORANGE),
     ]
-    # A scale of logarithms has no zero, so the area starts a little under the rarest item.
-    span = [float(np.log10(counts[-1] / 2)), float(np.log10(counts[0] * 1.5))]
+    # A scale of logarithms has no zero, so the area starts a little under a power of ten.
+    span = [math.floor(math.log10(counts[-1])) - 0.3, math.log10(counts[0]) + 0.2]
     y = axis(type="log", range=span, dtick=1, tickformat=",~r")
     x = axis("Items, most popular first", tickformat=",d", showgrid=False)
     return {

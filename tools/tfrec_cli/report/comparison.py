@@ -18,7 +18,7 @@ from tfrec_cli.report.plots import (
     line,
     share_axis,
 )
-from tfrec_cli.report.wording import RECALL, headline, in_order, label
+from tfrec_cli.report.wording import RECALL, basis, headline, in_order, label
 from tfrec_core.vocabulary import Vocabulary
 
 DASHES = ("solid", "dash", "dot")
@@ -26,17 +26,18 @@ LABEL_LENGTH = 20
 
 
 def write_comparison_report(comparison: dict[str, Any], vocabulary: Vocabulary, path: Path) -> None:
-    """Write the page. Each model's `folder` is taken to be beside it."""
-    rows = sorted(comparison["models"], key=lambda row: -row["test"][RECALL])
+    """Write the page. The best of the `models` is first, and each `folder` is beside `path`."""
+    rows = comparison["models"]
     models = [_series(number, row) for number, row in enumerate(rows)]
     shown, with_intervals = models + _best_sellers(models), in_order(rows[0]["intervals"])
     write_page(
         "comparison.html.jinja",
         path,
-        comparison=comparison,
         task=comparison["task"],
         sources=comparison["sources"],
         headline=headline(rows[0]["name"], rows[0]["metrics"]),
+        verdict=comparison["verdict"],
+        basis=basis(rows[0]["metrics"]),
         rows=rows,
         columns=in_order(dict.fromkeys([*with_intervals, RECALL, TAIL, "tail_coverage@20"])),
         models=shown,

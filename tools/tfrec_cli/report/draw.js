@@ -20,10 +20,11 @@ function draw(chart) {
     line: { color: FAINT, width: 1 },
     marker: { ...trace.marker, color: FAINT, size: 2 },
   }));
-  // The leader comes first, and is drawn last so that it is on top. Bars keep their order.
   const picked = data.filter((trace) => !isFaint(trace));
-  if (data[0].type !== "bar") picked.reverse();
-  if (faint.length && picked.length) layout.yaxis.range = rangeOf(picked);
+  if (data[0].type !== "bar") {
+    picked.reverse(); // The leader comes first, and belongs on top.
+    if (faint.length && picked.length) layout.yaxis.range = rangeOf(picked);
+  }
   Plotly.react(chart, [...faint, ...picked], layout, { displayModeBar: false, responsive: true });
 }
 

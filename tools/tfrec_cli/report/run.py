@@ -46,7 +46,8 @@ def write_run_report(run: Run, log: Sessions, path: Path) -> None:
 def _columns(name: str, metrics: Mapping[str, Any]) -> list[tuple[str, Mapping[str, float]]]:
     columns = [(name, metrics["test"])]
     if "previous" in metrics and metrics["protocol"]["test_source"] == "validation":
-        columns.append(("before retraining", metrics["previous"]["validation"]))
+        title = "before retraining" + (", no boost" if metrics["config"].get("tail_boost") else "")
+        columns.append((title, metrics["previous"]["validation"]))
     others = {"unboosted": "no boost", "variational_part": "VAE part", "popularity": "best sellers"}
     return columns + [
         (title, metrics[key]["test"]) for key, title in others.items() if key in metrics
