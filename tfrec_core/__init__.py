@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfrec_core.bootstrap import intervals, verdict
+    from tfrec_core.dial import frontier
     from tfrec_core.errors import TfrecError
     from tfrec_core.evaluation import evaluate
     from tfrec_core.histories import Histories
@@ -31,10 +33,13 @@ _MODULES = {
     "TfrecError": "errors",
     "Vocabulary": "vocabulary",
     "evaluate": "evaluation",
+    "frontier": "dial",
+    "intervals": "bootstrap",
     "read_interactions": "reading",
     "retrain": "retraining",
     "synthetic_shop": "synthetic",
     "train": "protocol",
+    "verdict": "bootstrap",
 }
 __all__ = [
     "Histories",
@@ -46,10 +51,13 @@ __all__ = [
     "TfrecError",
     "Vocabulary",
     "evaluate",
+    "frontier",
+    "intervals",
     "read_interactions",
     "retrain",
     "synthetic_shop",
     "train",
+    "verdict",
 ]
 
 

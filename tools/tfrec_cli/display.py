@@ -3,9 +3,9 @@
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -71,6 +71,31 @@ def show_metrics(columns: Mapping[str, Mapping[str, float]]) -> None:
                 table.add_row(
                     name, *(f"{100 * each[name]:.2f}" for each in columns.values()), meaning
                 )
+    console.print(table)
+
+
+def show_comparison(models: Sequence[Mapping[str, Any]], with_margins: Sequence[str]) -> None:
+    """A row for each of the `models` of `comparison.json`, within 80 columns."""
+    reach = {
+        "coverage@20": "items\nshown",
+        "tail_coverage@20": "tail\nshown",
+        "tail@20": "tail\nshare",
+    }
+    headers = [*with_margins, *reach.values(), "time\ns", "size\nMB"]
+    table = Table(
+        Column("model", overflow="fold"),
+        *(Column(header, justify="right", no_wrap=True) for header in headers),
+        box=box.SIMPLE_HEAD,
+        padding=(0, 0, 0, 1),
+        pad_edge=False,
+    )
+    for model in models:
+        cells = {name: f"{100 * model['test'][name]:.1f}" for name in (*with_margins, *reach)}
+        for name in with_margins:
+            low, high = model["intervals"][name]
+            cells[name] += f" ±{100 * (high - low) / 2:.1f}"
+        costs = f"{model['seconds']:.0f}", f"{model['bytes'] / 1e6:.1f}"
+        table.add_row(printable(model["name"]), *cells.values(), *costs)
     console.print(table)
 
 

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 import typer
 
-from tfrec_cli import evaluate, export, fit, inspect, prepare, recommend, serve
+from tfrec_cli import compare, evaluate, export, fit, inspect, prepare, recommend, serve, tune
 from tfrec_cli.display import printable
+from tfrec_cli.restarting import Restart
 from tfrec_core.errors import TfrecError
 
 # TensorFlow reads these when it is imported. What the user has set wins.
@@ -31,6 +32,8 @@ app = typer.Typer(
 for command in (
     inspect.inspect,
     fit.fit,
+    compare.compare,
+    tune.tune,
     recommend.recommend,
     evaluate.evaluate,
     export.export,
@@ -47,6 +50,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="tfrec")
+    except Restart as restart:
+        restart.replace_process(arguments or sys.argv[1:])
     except (TfrecError, OSError) as error:
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         fix = f". Make room beside the output, and in {tempfile.gettempdir()}." if is_full else ""

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -84,6 +84,16 @@ def reads_a_log(command: Callable[..., None]) -> Callable[..., None]:
 def given(**options: Any) -> dict[str, Any]:
     """Those that are not None."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def as_flags(options: Mapping[str, Any]) -> list[object]:
+    """The words of a command line that gives these options. A list repeats its flag."""
+    words: list[object] = []
+    for name, value in given(**options).items():
+        flag = "--event-type" if name == "event_types" else f"--{name.replace('_', '-')}"
+        for each in value if isinstance(value, list) else [value]:
+            words += [flag, each]
+    return words
 
 
 def parse_assignments(texts: list[str] | None) -> dict[str, str]:
