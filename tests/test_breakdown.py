@@ -22,11 +22,11 @@ def rows(table):
 def test_the_breakdown_is_that_of_the_served_lists_even_under_a_head_quota(monkeypatch):
     monkeypatch.setattr(examples, "PLACES_PER_CHUNK", 200)
     monkeypatch.setattr(Ranker, "batch_size", 16)
-    model = random_model("tailnet-proportion", vocabulary_of(200, 50))
+    model = random_model("tailnet-proportion", vocabulary_of(200, 50), tail_boost=1.5)
     rng = np.random.default_rng(0)
     numbers = [(210 ** rng.random(length)).astype(int) - 1 for length in (2, 1, 30, 7, 12, 3, 25)]
     sessions = [[f"i{n}" for n in session] for session in [*numbers, [0, 205, 160]]]
-    found = examine(model, NextClicks(Sessions.read(log_of(sessions))), 1.5)["model"]
+    found = examine(model, NextClicks(Sessions.read(log_of(sessions))))["model"]
 
     prefixes = [(n, clicks, t) for n, clicks in enumerate(sessions) for t in range(1, len(clicks))]
     asked = pd.DataFrame(
