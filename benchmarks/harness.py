@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 ENVIRONMENT = HERE.parent / ".venv-recbole"
 # These keep glibc from handing memory back to the kernel after each step, which slows PyTorch.
 TUNED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+PEER_LENGTH = 20
 Figures = dict[str, Any]
 
 
@@ -51,6 +52,21 @@ def prefixes(sessions: Sessions) -> Iterator[tuple[list[str], str]]:
     for clicks in np.split(sessions.ids[sessions.codes], sessions.starts[1:]):
         for length in range(1, len(clicks)):
             yield clicks[:length].tolist(), clicks[length]
+
+
+def write_peer_sessions(train: Sessions, test: Sessions, folder: Path) -> None:
+    """Write RecBole's input, with items numbered so that any id is safe in it."""
+    numbers: dict[str, int] = {}
+    (folder / "log").mkdir()
+    for name, sessions in (("train", train), ("test", test)):
+        with (folder / f"log/log.{name}.inter").open("w") as file:
+            print("session_id:token\titem_id_list:token_seq\titem_id:token", file=file)
+            for row, (history, target) in enumerate(prefixes(sessions)):
+                *past, following = (
+                    str(numbers.setdefault(item, len(numbers)))
+                    for item in [*history[-PEER_LENGTH:], target]
+                )
+                print(row, " ".join(past), following, sep="\t", file=file)
 
 
 def request_milliseconds(runtime: Any, requests: list[bytes]) -> float:

@@ -21,12 +21,11 @@ from harness import (
     recbole_python,
     request_milliseconds,
     seconds,
+    write_peer_sessions,
 )
 from tfrec_cli.main import prepare_tensorflow
 from tfrec_core.sessions import Sessions
 from tfrec_core.splitting import period_starts
-
-NARM_LENGTH = 20
 
 
 def main() -> None:
@@ -42,7 +41,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # NARM gets the examples of tfrec's timed epochs, which leave out the validation period.
         timed = train.before(period_starts(train, 1)[0])
-        narm = run_narm(python, timed, test, options.narm_epochs, Path(scratch))
+        write_peer_sessions(timed, test, Path(scratch))
+        print("Training NARM. An epoch takes minutes.", flush=True)
+        narm = measured_peer(
+            python, "recbole_sessions.py", Path(scratch), "NARM", options.narm_epochs
+        )
         ours = run_tfrec(options.train, options.test, test, Path(scratch))
 
     print(f"\n{len(timed.targets):,} examples an epoch; {len(test.targets):,} test prefixes")
@@ -64,23 +67,6 @@ def main() -> None:
             f"{name}: {ours['served'][name]:.2%} from the SavedModel, {ours['test'][name]:.2%} in "
             f"metrics.json; NARM, stopped after {options.narm_epochs} epochs, {narm[name]:.2%}"
         )
-
-
-def run_narm(python: Path, train: Sessions, test: Sessions, epochs: int, folder: Path) -> Figures:
-    """Write RecBole's input, with items numbered so that any id is safe in it, and run NARM."""
-    numbers: dict[str, int] = {}
-    (folder / "log").mkdir()
-    for name, sessions in (("train", train), ("test", test)):
-        with (folder / f"log/log.{name}.inter").open("w") as file:
-            print("session_id:token\titem_id_list:token_seq\titem_id:token", file=file)
-            for row, (history, target) in enumerate(prefixes(sessions)):
-                *past, following = (
-                    str(numbers.setdefault(item, len(numbers)))
-                    for item in [*history[-NARM_LENGTH:], target]
-                )
-                print(row, " ".join(past), following, sep="\t", file=file)
-    print("Training NARM. An epoch takes minutes.", flush=True)
-    return measured_peer(python, "recbole_narm.py", folder, epochs)
 
 
 def run_tfrec(train_file: Path, test_file: Path, test: Sessions, folder: Path) -> Figures:

@@ -13,7 +13,7 @@ from tfrec_cli.models import MODELS
 from tfrec_core import Vocabulary
 
 ROOT = Path(__file__).parents[1]
-SESSION_MODELS = [name for name, entry in MODELS.items() if entry.task == "sessions"]
+TAILNETS = [name for name in MODELS if name.startswith("tailnet")]
 USER_MODELS = [name for name, entry in MODELS.items() if entry.task == "users"]
 SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "links": 9}
 
@@ -55,6 +55,8 @@ def randomize(layer, scale=0.5, seed=0):
     for weight in layer.weights:
         if weight.trainable or weight.name in ("pairs", "strengths"):
             weight.assign(rng.normal(0, scale, weight.shape))
+        elif weight.name == "likeness":
+            weight.assign(rng.random(weight.shape))
         elif weight.name == "targets":
             weight.assign(rng.integers(weight.shape[0], size=weight.shape))
         elif weight.name == "share":

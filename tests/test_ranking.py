@@ -25,7 +25,8 @@ def lists(table):
     return table.groupby("history")["item_id"].apply(list).to_dict()
 
 
-def test_the_list_is_the_models_scores_with_the_boost(model):
+def test_the_list_is_the_models_scores_with_the_boost():
+    model = random_model("tailnet", boost_rule="uniform")
     scores = model(np.array([[4, 20, 4]]))["scores"][0].numpy() + 1.5 * (np.arange(30) >= 6)
     best = np.argsort(-scores)[:10]
     table = model.recommend([["i4", "i20", "i4"]], k=10, tail_boost=1.5)

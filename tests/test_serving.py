@@ -118,7 +118,8 @@ def test_no_known_id_gets_the_popular_items(served, history):
 
 def test_only_the_last_clicks_are_read_but_all_are_seen(served):
     history = IDS[:10] * 1000 + IDS[10:16]
-    whole, end = ({"items": items, "exclude_seen": False} for items in (history, history[-6:]))
+    window = history[-max(served.model.max_length, 1) :]
+    whole, end = ({"items": items, "exclude_seen": False} for items in (history, window))
     assert listed(served.ask(whole)) == listed(served.ask(end))
     assert set(listed(served.ask({"items": history, "exclude_seen": True}))) == set(IDS[16:])
 

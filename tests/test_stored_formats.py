@@ -32,8 +32,10 @@ def with_weights_set_by_name(source, target):
         new.writestr("model.weights.h5", weights.getvalue())
         new.writestr("metadata.json", old.read("metadata.json"))
         stored = json.loads(old.read("config.json"))
+        config = stored["config"]
+        del config["boost_rule"], config["tail_boost"]  # Releases before 0.5 wrote neither.
         if stored["registered_name"] == "tfrec>TailNet":  # Release 0.1 wrote none of these.
-            config = stored["config"]
+            del config["supervision"], config["weight_decay"]
             del config["task"], config["min_rating"], config["vocabulary"]["histories"]
         new.writestr("config.json", json.dumps(stored))
         return stored
@@ -52,10 +54,11 @@ def with_weights_set_by_name(source, target):
 def test_stored_weights_keep_their_names_and_meaning(
     name, stored_class, scores_in_version_1, tmp_path
 ):
-    random_model(name).save(tmp_path / "saved.keras")
+    random_model(name, boost_rule="uniform").save(tmp_path / "saved.keras")
     config = with_weights_set_by_name(tmp_path / "saved.keras", tmp_path / "pinned.keras")
     assert config["registered_name"] == f"tfrec>{stored_class}"
     model = keras.saving.load_model(tmp_path / "pinned.keras")
     assert model.exclude_seen_by_default == (stored_class != "TailNet")
+    assert (model.config.boost_rule, model.config.tail_boost) == ("uniform", 0)
     scores = model(np.array([[2, 17, 2, 8]]))["scores"][0].numpy()[[0, 2, 8, 29]]
     assert scores.tolist() == pytest.approx(scores_in_version_1, abs=2e-3)

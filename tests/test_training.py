@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 
-from helpers import SESSION_MODELS, log_of, random_model, ring_log
+from helpers import TAILNETS, log_of, random_model, ring_log
 from tfrec_cli.models import MODELS
 from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
 from tfrec_core.callbacks import ProgressBar
@@ -18,8 +18,8 @@ QUIET = Console(quiet=True)
 QUICK = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5}
 
 
-@pytest.mark.parametrize("name", SESSION_MODELS)
-def test_every_model_learns_a_planted_pattern(name):
+@pytest.mark.parametrize("name", TAILNETS)
+def test_every_tailnet_learns_a_planted_pattern(name):
     model_class, preset = MODELS[name].load()
     model = model_class.for_log(ring_log(), **preset | QUICK | {"learning_rate": 0.02})
     model.fit(ring_log(), epochs=20, verbose=0)

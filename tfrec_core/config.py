@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import MIN_RATING
 from tfrec_core.vocabulary import HEAD_SHARE
 
 Task = Literal["sessions", "users"]
+MAX_BOOST = 1000.0
+"""Far past any useful boost, yet small enough that float32 keeps the boosted items in order."""
 
 
 class Config(BaseModel):
@@ -25,6 +27,21 @@ class Config(BaseModel):
 
     min_rating: float = MIN_RATING
     """For users, the lowest rating that counts as liking an item."""
+
+    tail_boost: float = Field(0.0, ge=-MAX_BOOST, le=MAX_BOOST)
+    """The boost of a request that gives none."""
+
+    boost_rule: Literal["uniform", "targeted"] = "uniform"
+    """Whether the boost raises all tail items alike, or as `boosting.boosted` aims it."""
+
+    @classmethod
+    def with_defaults(cls, **defaults: Any) -> type[Self]:
+        """A subclass with the same limits and other defaults."""
+        fields: dict[str, Any] = {
+            name: (cls.model_fields[name].rebuild_annotation(), value)
+            for name, value in defaults.items()
+        }
+        return create_model(cls.__name__, __base__=cls, **fields)
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any]) -> Self:

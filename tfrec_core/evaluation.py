@@ -1,6 +1,7 @@
 """Scoring a model's lists, through the path that serves it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,34 +29,41 @@ class Findings(NamedTuple):
 
 
 def evaluate(
-    model: Recommender, log: Source | Sessions | Examples, k: int = 20, tail_boost: float = 0.0
+    model: Recommender,
+    log: Source | Sessions | Examples,
+    k: int = 20,
+    tail_boost: float | None = None,
 ) -> dict[str, float]:
     """Rank the whole catalogue for every prefix, or every user, of `log`.
 
-    A user's targets are a fifth of their positives. An unknown target is a miss.
+    A user's targets are a fifth of their positives. An unknown target is a miss. The boost is by
+    default the model's own.
 
     Returns:
         `recall@k`, `mrr@k`, `coverage@k`, `tail_coverage@k`, `tail@k`, `tail_recall@k` and
         `new_recall@k`, and for users `recall@50` and `ndcg@100`, as fractions.
     """
+    tail_boost = model.boost_or_own(tail_boost)
     check_options(k, tail_boost)
-    if not isinstance(log, Examples):
-        log = Examples.of_log(read_for(model.config, log), model.vocabulary.ids)
-    return measure(model, log, _reported(log, k), tail_boost)
+    examples = examples_of(log, model)
+    return measure(model, examples, _reported(examples, k), tail_boost)
 
 
-def compare(
-    model: Recommender, examples: Examples, tail_boost: float = 0.0
-) -> dict[str, dict[str, float]]:
-    """The metrics of the `model`, of its parts, and of `popularity`, which gets no boost."""
-    rivals = _rivals(model, tail_boost).items()
-    return {name: evaluate(each, examples, K, boost) for name, (each, boost) in rivals}
+def examples_of(log: Source | Sessions | Examples, model: Recommender) -> Examples:
+    """What `model` can be asked about `log`."""
+    if isinstance(log, Examples):
+        return log
+    return Examples.of_log(read_for(model.config, log), model.vocabulary.ids)
 
 
-def examine(model: Recommender, examples: Examples, tail_boost: float = 0.0) -> dict[str, Findings]:
+def compare(model: Recommender, examples: Examples) -> dict[str, dict[str, float]]:
+    """The metrics of the `model`, its parts, `popularity` and, if it has a boost, `unboosted`."""
+    return {name: evaluate(each, examples, K, boost) for name, each, boost in _rivals(model)}
+
+
+def examine(model: Recommender, examples: Examples) -> dict[str, Findings]:
     """As `compare`, and where each one's figures come from."""
-    rivals = _rivals(model, tail_boost).items()
-    return {name: _findings(each, examples, boost) for name, (each, boost) in rivals}
+    return {name: _findings(each, examples, boost) for name, each, boost in _rivals(model)}
 
 
 def measure(
@@ -66,9 +74,25 @@ def measure(
     return {name: figures[name] for name in names}
 
 
-def _rivals(model: Recommender, tail_boost: float) -> dict[str, tuple[Recommender, float]]:
-    own = {name: (each, tail_boost) for name, each in {"model": model, **model.parts()}.items()}
-    return own | {"popularity": (Popularity(model.vocabulary), 0.0)}
+def requests_for(
+    model: Recommender, examples: Examples
+) -> Iterator[tuple[Batch, Callable[[int, float], Request]]]:
+    """Each batch, with what makes its request from a `k` and a boost."""
+    vocabulary = model.vocabulary
+    for batch in examples.batches(vocabulary, model.max_length, model.ranker.batch_size):
+        history = IdLists(batch.rows.astype(np.int32), vocabulary.ids[batch.clicks])
+        yield (
+            batch,
+            partial(Request.uniform, history, batch.size, exclude_seen=examples.exclude_seen),
+        )
+
+
+def _rivals(model: Recommender) -> Iterator[tuple[str, Recommender, float]]:
+    for name, each in {"model": model, **model.parts()}.items():
+        yield name, each, model.config.tail_boost
+    if model.config.tail_boost:
+        yield "unboosted", model, 0.0
+    yield "popularity", Popularity(model.vocabulary), 0.0
 
 
 def _reported(examples: Examples, k: int) -> list[str]:
@@ -110,10 +134,9 @@ def _ranked(
     vocabulary, ranker = model.vocabulary, model.ranker
     # Under a head quota, a short list is not the top of a long one.
     cut_from = {k: min(k if model.head_quota else max(lengths), len(vocabulary)) for k in lengths}
-    for batch in examples.batches(vocabulary, model.max_length, ranker.batch_size):
-        history = IdLists(batch.rows.astype(np.int32), vocabulary.ids[batch.clicks])
-        lists = {}
-        for width in set(cut_from.values()):
-            request = Request.uniform(history, batch.size, width, tail_boost, examples.exclude_seen)
-            lists[width] = ranker.compiled(request).indices.numpy()
+    for batch, request in requests_for(model, examples):
+        lists = {
+            width: ranker.compiled(request(width, tail_boost)).indices.numpy()
+            for width in set(cut_from.values())
+        }
         yield batch, {k: lists[width][:, :k] for k, width in cut_from.items()}

@@ -15,6 +15,7 @@ from tfrec_core.vocabulary import Vocabulary
 PLACES_PER_CHUNK = 2**21
 """The size of the windows of clicks that are held at once."""
 HIDDEN_SHARE = 0.2
+MIN_NEWEST = 10_000
 
 
 def require_shared_items(ids: Array, known_ids: Array) -> None:
@@ -37,6 +38,17 @@ class Batch(NamedTuple):
     examples: Array  # [targets]: each target's example
     targets: Array  # [targets]: item indices, or PADDING for an unknown item
     is_new: Array  # [targets]: whether the item is absent from its history
+
+    @classmethod
+    def joined(cls, batches: list["Batch"]) -> "Batch":
+        """One batch of all these."""
+        shifted, histories, examples = [], 0, 0
+        for batch in batches:
+            rows, owners = batch.rows + histories, batch.owners + histories
+            moved = batch._replace(rows=rows, owners=owners, examples=batch.examples + examples)
+            shifted.append(moved[1:])
+            histories, examples = histories + batch.size, examples + len(owners)
+        return cls(histories, *map(np.concatenate, zip(*shifted, strict=True)))
 
 
 class Examples:
@@ -78,6 +90,10 @@ class Examples:
     def sample(self, size: int) -> Self:
         """At most `size` of the examples, the same ones each time."""
         raise NotImplementedError
+
+    def newest(self) -> Self:
+        """The examples that are most like those to come."""
+        return self
 
     def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
         """Batches of at most `size` histories, for a model that reads `max_length` clicks."""
@@ -125,6 +141,10 @@ class NextClicks(Examples):
 
     def sample(self, size: int) -> Self:
         return type(self)(self.sessions, np.random.default_rng(0).permutation(self.targets)[:size])
+
+    def newest(self) -> Self:
+        by_time = self.targets[np.argsort(self.sessions.moment[self.targets])]
+        return type(self)(self.sessions, by_time[-max(len(self) // 2, MIN_NEWEST) :])
 
     def batches(self, vocabulary: Vocabulary, max_length: int, size: int) -> Iterator[Batch]:
         sessions, clicks = self.sessions, self._indices(vocabulary)

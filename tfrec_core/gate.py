@@ -22,10 +22,14 @@ class Verdict(NamedTuple):
 def judge(
     examples: Examples, new: Mapping[str, Figures], previous: Figures, last_run: Mapping[str, Any]
 ) -> Verdict:
-    """Weigh what `compare` found for the new model against the `previous` one's figures."""
+    """Weigh what `compare` found for the new model against the `previous` one's figures.
+
+    A boost is a choice and not a fault, so every figure is taken without one.
+    """
+    plain, last = new.get("unboosted", new["model"]), last_run.get("unboosted", last_run)
     score, popular, old, usual = (
         statistics.mean(figures[name] for name in examples.watched)
-        for figures in (new["model"], new["popularity"], previous, last_run["validation"])
+        for figures in (plain, new["popularity"], previous, last["validation"])
     )
     usual = last_run.get("retraining", {}).get("usual_score", usual)
     tolerance = max(MIN_TOLERANCE, math.sqrt(old * (1 - old) / len(examples)))

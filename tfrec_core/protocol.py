@@ -4,7 +4,7 @@ import statistics
 import time
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,9 +17,12 @@ from rich.console import Console
 from tfrec_core.callbacks import figures_text
 from tfrec_core.checkpoints import Checkpoint, History
 from tfrec_core.config import Config
+from tfrec_core.dial import keep_share, set_dial
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import Findings, compare, examine, measure
 from tfrec_core.examples import Examples
+from tfrec_core.exposure import measure_rarity
+from tfrec_core.goal import Goal
 from tfrec_core.histories import read_for
 from tfrec_core.memory import Memory, shared_events
 from tfrec_core.reading import Source
@@ -52,6 +55,8 @@ def train(
     epochs: int | None = None,
     seed: int = 0,
     min_item_clicks: int = 1,
+    tail_share: float | None = None,
+    max_recall_loss: float | None = None,
     checkpoint: Path | None = None,
     resume: bool = False,
     callbacks: Callbacks = (),
@@ -68,6 +73,8 @@ def train(
         epochs: how many to run; by default validation decides. The best one is kept.
         seed: the same seed repeats a run on the same machine.
         min_item_clicks: drop the items of `log` that have fewer clicks.
+        tail_share: give the model the boost that makes this fraction of a list tail items.
+        max_recall_loss: give it the largest boost that costs at most these points of Recall@20.
         checkpoint: a file to save each epoch in.
         resume: go on from that file, if it is there.
         callbacks: Keras callbacks for those epochs, whose logs hold the validation figures.
@@ -78,6 +85,7 @@ def train(
     console = console or Console(stderr=True)
     settings = settings or {}
     config = model_class.config_for(log, settings)
+    goal = Goal(tail_share, max_recall_loss).instead_of(settings)
     as_read = read_for(config, log)
     kept = drop_rare_items(as_read, min_item_clicks)
     model_class.require_room(kept.counts()["items"], config)
@@ -97,18 +105,23 @@ def train(
         callbacks=callbacks,
         console=console,
     )
+    measure_rarity(model, training)
+    frontier = set_dial(model, validation.examples, goal)
     validated = compare(model, validation.examples)
     model = catch_up(model, *validation.so_far(), console)
+    keep_share(model, validation.examples, goal)
     tested = examine(model, test_examples)
     unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
         model = catch_up(model, *held_out[1].so_far(), console)
+        keep_share(model, test_examples, goal)
 
     own_part = "newest period" if config.task == "sessions" else "held-out users"
     protocol = {
         "seed": seed,
         "epochs": epochs,
         "min_item_clicks": min_item_clicks,
+        **asdict(goal),
         "test_source": own_part if test is None else "separate log",
     }
     data = kept.counts() | {
@@ -119,7 +132,7 @@ def train(
         "test_targets_unknown": unknown_targets,
     }
     metrics = metrics_of(model, protocol, data, history, validated, tested)
-    metrics.update(solve_seconds=solve_seconds, best_epoch=best_epoch)
+    metrics.update(frontier=frontier, solve_seconds=solve_seconds, best_epoch=best_epoch)
     learned = Memory.of(kept, model.vocabulary)
     return Run(model, metrics, learned, session_sums=tested["model"].session_sums)
 
@@ -163,6 +176,7 @@ def metrics_of(
     tested: Mapping[str, Findings],
 ) -> dict[str, Any]:
     """What the `metrics.json` of every run holds, given what `compare` and `examine` found."""
+    validated = {"unboosted": validated["model"], **validated}  # The boost may have been 0 then.
     figures = {
         name: {"validation": validated[name], "test": found.figures, "breakdown": found.breakdown}
         for name, found in tested.items()

@@ -10,6 +10,7 @@ import pandas as pd
 import tensorflow as tf
 
 from tfrec_core.arrays import PADDING, Array, Tensor
+from tfrec_core.boosting import rarity_of
 from tfrec_core.callbacks import AveragedWeights
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
@@ -18,7 +19,7 @@ from tfrec_core.ids import history_texts, id_texts, padded_batches
 from tfrec_core.lookup import Lookup
 from tfrec_core.ranking import Ranker
 from tfrec_core.reading import Source
-from tfrec_core.recommending import recommend
+from tfrec_core.recommending import recommend, tail_preferences
 from tfrec_core.requests import HISTORIES_SPEC
 from tfrec_core.sessions import Sessions
 from tfrec_core.tables import name_sources
@@ -60,6 +61,12 @@ class Recommender(keras.Model):
             raise TfrecError(f"To make a model from a log, use {type(self).__name__}.for_log(log).")
         self.vocabulary = vocabulary
         self.config = self.config_class.parse(settings)
+        self.rarity = None
+        if self.config.boost_rule == "targeted":  # The clicks stand in until it is measured.
+            self.rarity = self.add_weight(
+                (len(vocabulary),), "zeros", trainable=False, name="rarity"
+            )
+            self.rarity.assign(rarity_of(vocabulary.counts, vocabulary.head_size))
 
     @classmethod
     def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
@@ -153,7 +160,7 @@ class Recommender(keras.Model):
         self,
         histories: Iterable[Iterable[Any]],
         k: int = 20,
-        tail_boost: float = 0.0,
+        tail_boost: float | None = None,
         exclude: Iterable[Any] | None = None,
         allow: Iterable[Any] | None = None,
         exclude_seen: bool | None = None,
@@ -164,7 +171,8 @@ class Recommender(keras.Model):
             histories: lists of item ids, oldest first. Unknown ids are skipped, and a history
                 without a known id gets the popular items.
             k: the length of each list. Filters may leave it shorter.
-            tail_boost: added to the log-probability of every tail item.
+            tail_boost: more gives more tail items, and 0 the plain ranking. By default it is the
+                model's own setting.
             exclude: ids never to show: one list for all the histories, or one for each.
             allow: the only ids to show, in either of those forms.
             exclude_seen: whether to leave out the history's own items. By default it is off for
@@ -176,7 +184,16 @@ class Recommender(keras.Model):
         """
         if exclude_seen is None:
             exclude_seen = self.exclude_seen_by_default
-        return recommend(self.ranker, histories, k, tail_boost, exclude, allow, exclude_seen)
+        boost = self.boost_or_own(tail_boost)
+        return recommend(self.ranker, histories, k, boost, exclude, allow, exclude_seen)
+
+    def boost_or_own(self, tail_boost: float | None) -> float:
+        """`tail_boost`, or the model's own setting if that is None."""
+        return self.config.tail_boost if tail_boost is None else tail_boost
+
+    def tail_preference(self, histories: Iterable[Iterable[Any]]) -> Array:
+        """`[histories]`: how much each wants the tail, from 0 to 1; 0.5 without a known id."""
+        return tail_preferences(self.ranker, histories)
 
     def similar_items(
         self, items: Iterable[Any], k: int = 20, allow: Iterable[Any] | None = None
@@ -211,7 +228,7 @@ class Recommender(keras.Model):
     @cached_property
     def ranker(self) -> Ranker:
         """The ranking path around this model. It always reads the current weights."""
-        return Ranker(self, self.lookup, self.max_length, self.head_quota)
+        return Ranker(self, self.lookup, self.max_length, self.head_quota, rarity=self.rarity)
 
     @cached_property
     def neighbours(self) -> Ranker:
@@ -253,7 +270,7 @@ class Recommender(keras.Model):
         return any(weight is table for table in self.item_tables())
 
     def _lasting_weights(self) -> list[keras.Variable]:
-        left_out = set(map(id, self.log_specific_weights()))
+        left_out = set(map(id, [self.rarity, *self.log_specific_weights()]))
         return [weight for weight in self.weights if id(weight) not in left_out]
 
     def compile(self, optimizer: Any = None, jit_compile: bool = True, **options: Any) -> None:
@@ -336,6 +353,7 @@ class Recommender(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
         vocabulary = Vocabulary(**config["vocabulary"])
+        config = {"boost_rule": "uniform", **config}  # the only rule of a file that names none
         model = cls(**{**config, "vocabulary": vocabulary, "trainable": True})
         model.trainable = config["trainable"]  # Unlike the argument, this reaches the inner layers.
         return model

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tfrec_core.arrays import PADDING
+from tfrec_core.arrays import PADDING, Array
+from tfrec_core.errors import TfrecError
 from tfrec_core.ids import history_texts, one_filter_each
 from tfrec_core.ranking import Ranker
 from tfrec_core.requests import IdLists, Request, check_options
@@ -49,3 +50,19 @@ def recommend(
         "is_tail": items >= vocabulary.head_size,
     }
     return list_table(is_shown.sum(axis=1), columns)
+
+
+def tail_preferences(ranker: Ranker, histories: Iterable[Iterable[Any]]) -> Array:
+    """See `Recommender.tail_preference`."""
+    clicks, values = history_texts(histories), [np.empty(0, np.float32)]
+    for start in range(0, len(clicks), ranker.batch_size):
+        batch = clicks[start : start + ranker.batch_size]
+        request = Request.uniform(IdLists.from_lists(batch), len(batch), 1, 0.0, False)
+        extras = ranker.compiled(request).extras
+        if "tail_preference" not in extras:
+            raise TfrecError(
+                "This model has no preference mechanism. Train a neural session model with "
+                "preference=true."
+            )
+        values.append(extras["tail_preference"].numpy())
+    return np.concatenate(values)

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfrec_core.arrays import Tensor
+from tfrec_core.config import MAX_BOOST
 from tfrec_core.errors import TfrecError
 
 
@@ -75,10 +76,6 @@ class Ranking(NamedTuple):
     scores: Tensor  # float32 [batch, width]
     unknown: Tensor  # int32 [batch]: ids of the history that the model does not know
     extras: dict[str, Tensor]  # [batch] each: what else the model says, such as tail_preference
-
-
-MAX_BOOST = 1000.0
-"""Far past any useful boost, yet small enough that float32 keeps the boosted items in order."""
 
 
 def check_options(k: int, tail_boost: float) -> None:

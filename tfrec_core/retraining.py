@@ -1,6 +1,7 @@
 """Going on from a run with newer events."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,12 @@ import numpy as np
 from rich.console import Console
 
 from tfrec_core.arrays import Array
+from tfrec_core.dial import keep_share, set_dial
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import evaluate, examine
 from tfrec_core.examples import require_shared_items
 from tfrec_core.gate import judge
+from tfrec_core.goal import Goal
 from tfrec_core.histories import read_for
 from tfrec_core.memory import Memory
 from tfrec_core.protocol import examples_to_test, metrics_of
@@ -37,6 +40,8 @@ def retrain(
     epochs: int | None = None,
     seed: int = 0,
     min_item_clicks: int | None = None,
+    tail_share: float | None = None,
+    max_recall_loss: float | None = None,
     force: bool = False,
     callbacks: Callbacks = (),
     console: Console | None = None,
@@ -50,11 +55,16 @@ def retrain(
         settings: changes to those settings that leave the weights' shapes alone.
         epochs: how many times to go through the new events.
         min_item_clicks: the clicks that a new item needs. By default, as in `run`.
+        tail_share, max_recall_loss: as in `train`. By default the boost stays, or is set again if
+            `run` was given a share.
         force: return the new model even if it validates worse, which is otherwise an error.
         callbacks: Keras callbacks. They see the passes before validation as one epoch.
     """
     console, old = console or Console(stderr=True), run.model
     min_item_clicks = min_item_clicks or run.metrics["protocol"]["min_item_clicks"]
+    goal = Goal(tail_share, max_recall_loss).instead_of(settings or {})
+    if not goal and "tail_boost" not in (settings or {}):
+        goal = Goal(run.metrics["protocol"].get("tail_share"))
     as_read, memory = _read(run, log), run.remembered()
     require_shared_items(as_read.ids, old.vocabulary.ids)
     memory = memory or _no_memory(as_read, old.vocabulary, force)
@@ -84,7 +94,8 @@ def retrain(
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
     history = learn(earlier, earlier.touched_by(is_earlier_new), callbacks=callbacks)
     candidate = solved(model.with_vocabulary(vocabulary_of(earlier, is_earlier_new)), earlier)
-    examined, previous = examine(candidate, validation), evaluate(old, validation)
+    frontier = set_dial(candidate, validation, goal)
+    examined, previous = examine(candidate, validation), evaluate(old, validation, tail_boost=0)
     validated = {name: findings.figures for name, findings in examined.items()}
     verdict = judge(validation, validated, previous, run.metrics)
     if verdict.objection and not force:
@@ -92,7 +103,8 @@ def retrain(
             f"{verdict.objection} Nothing was changed. Check the new log, or give --force."
         )
     learn(merged, merged.touched_by(is_held_out))
-    model = solved(model.with_vocabulary(vocabulary), merged)
+    model = model.with_vocabulary(vocabulary, tail_boost=candidate.config.tail_boost)
+    keep_share(solved(model, merged), validation, goal)
     tested = examine(model, test_examples) if test_examples else examined
     scored, scorer = (test_examples, model) if test_examples else (validation, candidate)
 
@@ -100,6 +112,7 @@ def retrain(
         "seed": seed,
         "epochs": epochs,
         "min_item_clicks": min_item_clicks,
+        **asdict(goal),
         "test_source": "separate log" if test_examples else "validation",
     }
     data = as_read.counts() | {
@@ -111,6 +124,7 @@ def retrain(
     metrics: dict[str, Any] = {
         **{name: run.metrics[name] for name in ("model", "sources") if name in run.metrics},
         **metrics_of(model, protocol, data, history, validated, tested),
+        "frontier": frontier,
         "previous": {"validation": previous},
         "retraining": {
             "number": run.metrics.get("retraining", {}).get("number", 0) + 1,

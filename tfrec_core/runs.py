@@ -16,7 +16,8 @@ from tfrec_core.reading import ReadOptions
 from tfrec_core.recommender import Recommender
 
 FORMAT_VERSION = 1
-FILES = ("model.keras", "metrics.json", "learned.npz", "titles.json")
+REPORT = "report.html"
+FILES = ("model.keras", "metrics.json", "learned.npz", "titles.json", REPORT)
 _DAMAGE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile)
 
 

@@ -40,12 +40,11 @@ def best_items_with_quota(
     return _first(top, tf.gather(indices, places, batch_dims=1), k)
 
 
-def head_share(history: Tensor, head_size: int, boost: Tensor) -> Tensor:
-    """The head's share of each history. A quota ignores scores, so the boost shrinks it."""
+def head_share(history: Tensor, head_size: int) -> Tensor:
+    """`[batch]`: the head's share of each history."""
     clicks = tf.reduce_sum(tf.cast(history != PADDING, tf.float32), axis=1)
     tail = tf.reduce_sum(tf.cast(history >= head_size, tf.float32), axis=1)
-    share = 1 - tf.math.divide_no_nan(tail, clicks)
-    return tf.minimum(tf.math.multiply_no_nan(tf.exp(-boost), share), 1.0)
+    return 1 - tf.math.divide_no_nan(tail, clicks)
 
 
 def list_lengths(indices: Tensor) -> Tensor:

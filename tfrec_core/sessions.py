@@ -70,6 +70,11 @@ class Sessions:
         return concatenated_ranges(self.starts + 1, self.lengths - 1)
 
     @cached_property
+    def testable(self) -> Array:
+        """The sessions that have something to predict."""
+        return np.flatnonzero(self.lengths > 1)
+
+    @cached_property
     def item_clicks(self) -> Array:
         """`[ids]`: the number of clicks on each item."""
         return np.bincount(self.codes, minlength=len(self.ids))

@@ -18,6 +18,7 @@ from tfrec_core.callbacks import (
     Validation,
 )
 from tfrec_core.checkpoints import Checkpoint, History, KeepBest, Progress
+from tfrec_core.exposure import measure_rarity
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
@@ -85,9 +86,10 @@ def catch_up(
 
 
 def solved(model: Recommender, sessions: Sessions) -> Recommender:
-    """`model`, once it has the weights that are solved for."""
+    """`model`, once it has the weights that are solved for or measured."""
     gc.collect()  # Keras models hold cycles, and solving needs the room.
     model.solve(sessions)
+    measure_rarity(model, sessions)
     return model
 
 

@@ -7,11 +7,10 @@ from pydantic import Field
 from tfrec_core.config import Config
 
 
-class SessionConfig(Config):
+class NetworkConfig(Config):
     """What every neural session model can be told. `docs/models.md` describes each setting."""
 
     dim: int = Field(100, ge=1, le=4096)
-    units: int = Field(32, ge=1, le=4096)
     attention_units: int = Field(8, ge=1, le=1024)
     softmax_attention: bool = True
     max_length: int = Field(20, ge=1, le=200)
@@ -20,16 +19,25 @@ class SessionConfig(Config):
     dropout: float = Field(0.2, ge=0, lt=1)
     repeat_pointer: bool = True
 
+    boost_rule: Literal["uniform", "targeted"] = "targeted"
     preference: bool = True
+    supervision: float = Field(0.0, ge=0, le=100)
     learned_tail_vectors: bool = False
     rectification: Literal["scale", "shift"] = "shift"
     head_quota: bool = False
 
-    loss: Literal["sampled", "softmax", "binary"] = "sampled"
+    loss: Literal["sampled", "softmax", "binary", "bpr"] = "sampled"
     negatives: int = Field(2048, ge=2)
     learning_rate: float = Field(6e-3, gt=0)
+    weight_decay: float = Field(0.0, ge=0, le=10)
     batch_clicks: int = Field(2000, ge=1, le=2**20)
     half_life: float = Field(0.15, ge=0)
+
+
+class SessionConfig(NetworkConfig):
+    """TailNet's settings. Its GRU need not be as wide as the items' vectors."""
+
+    units: int = Field(32, ge=1, le=4096)
 
 
 PAPER: dict[str, Any] = {
@@ -47,4 +55,4 @@ PAPER: dict[str, Any] = {
 """Equations 1 to 7 to the letter: `TailNet.for_log(log, **PAPER)`."""
 
 WITHOUT_PREFERENCE = {**PAPER, "preference": False}
-PROPORTION = {**WITHOUT_PREFERENCE, "head_quota": True}
+PROPORTION = {**WITHOUT_PREFERENCE, "head_quota": True, "boost_rule": "uniform"}

@@ -33,7 +33,7 @@ def log_probabilities(prefixes: Prefixes, logits: Tensor) -> Tensor:
     # Padding stands in for one of the seen items, so that it writes what is written anyway.
     seen = ops.where(seen == PADDING, ops.max(seen, axis=1, keepdims=True), seen)
     repeats = ops.sum(ops.where(seen[:, :, None] == seen[:, None, :], back[:, None, :], 0.0), -1)
-    return ops.scatter_update(scores, _cells(seen), ops.reshape(_log(repeats), [-1]))
+    return ops.scatter_update(scores, cells(seen), ops.reshape(_log(repeats), [-1]))
 
 
 def sampled_log_likelihood(
@@ -62,13 +62,30 @@ def sampled_log_likelihood(
     return ops.where(ops.any(is_target, axis=1), as_repeat, as_new + _log(prefixes.pointer[:, -1]))
 
 
+def pairwise_losses(
+    target_logits: Tensor, negative_logits: Tensor, log_chances: Tensor, hidden_slots: Tensor
+) -> Tensor:
+    """`[prefixes]`: BPR's `-ln sigmoid(target - other)`, on average over the whole catalogue.
+
+    Each negative stands for as many items as one over its chance of being drawn.
+    """
+    margins = _hide(negative_logits, hidden_slots) - target_logits[:, None]
+    return ops.sum(ops.softplus(margins) * ops.softmax(-log_chances), axis=1)
+
+
+def preference_losses(factors: Tensor, is_tail: Tensor) -> Tensor:
+    """`[prefixes]`: the cross-entropy of `R_tail` as the chance that the target is in the tail."""
+    return -_log(ops.where(is_tail, factors[:, 1], factors[:, 0]))
+
+
 def _hide(logits: Tensor, columns: Tensor) -> Tensor:
     """Take some columns of each row out of a softmax. An addition costs its gradient nothing."""
     penalty = ops.reshape(ops.where(columns == PADDING, 0.0, HIDDEN), [-1])
-    return ops.scatter_update(logits, _cells(ops.maximum(columns, 0)), penalty, reduction="add")
+    return ops.scatter_update(logits, cells(ops.maximum(columns, 0)), penalty, reduction="add")
 
 
-def _cells(columns: Tensor) -> Tensor:
+def cells(columns: Tensor) -> Tensor:
+    """`[rows × any, 2]`: the places in a matrix of these `columns` `[rows, any]`."""
     rows = ops.arange(ops.shape(columns)[0], dtype="int32")[:, None] + ops.zeros_like(columns)
     return ops.reshape(ops.stack([rows, columns], axis=-1), [-1, 2])
 

@@ -4,27 +4,34 @@ import inspect
 import math
 import random
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 from keras import ops
 
 from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_for
 from tfrec_core.products import products
 from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
-from tfrec_tail.config import SessionConfig
+from tfrec_tail.config import NetworkConfig, SessionConfig
 from tfrec_tail.layers.base import ends, visibility
 from tfrec_tail.layers.preference import PreferenceMechanism
 from tfrec_tail.layers.rectification import Rectification
 from tfrec_tail.layers.repeats import RepeatPointer
 from tfrec_tail.losses import SummedCrossEntropy
 from tfrec_tail.negatives import NegativeSampler
-from tfrec_tail.output import Prefixes, log_probabilities, sampled_log_likelihood
+from tfrec_tail.output import (
+    Prefixes,
+    log_probabilities,
+    pairwise_losses,
+    preference_losses,
+    sampled_log_likelihood,
+)
 from tfrec_tail.pipeline import packed_dataset
 
 MIN_STEPS_PER_EPOCH = 32
@@ -34,13 +41,17 @@ MIN_STEPS_PER_EPOCH = 32
 class SessionModel(Recommender):
     """A next-item model on the fast path. A subclass writes `make_encoder`."""
 
-    config_class = SessionConfig
-    config: SessionConfig
+    config_class: ClassVar[type[NetworkConfig]] = SessionConfig
+    config: NetworkConfig
     has_vectors = True
+    unit_vectors: ClassVar[bool] = True
+    """Whether tied vectors are kept at length 1."""
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
         config = self.config
+        if config.loss == "bpr" and config.repeat_pointer:
+            raise TfrecError("loss=bpr cannot train the repeat pointer. Set repeat_pointer=false.")
         self.encoder = self.make_encoder()
         embedded_shape = (None, None, config.dim)
         self.encoder.build(embedded_shape)
@@ -55,11 +66,11 @@ class SessionModel(Recommender):
             )
             self.preference.build(states_shape)
         if config.repeat_pointer:
-            self.pointer = RepeatPointer(config.attention_units, config.max_length - 1)
+            self.pointer = self.make_pointer(query_shape[-1])
             self.pointer.build(states_shape, query_shape)
         self.rectification = Rectification(config.rectification)
         self.sampler = None
-        if config.loss == "sampled":
+        if config.loss in ("sampled", "bpr"):
             self.sampler = NegativeSampler(vocabulary, config.negatives)
         self.built = True
 
@@ -70,14 +81,24 @@ class SessionModel(Recommender):
         """
         raise NotImplementedError
 
+    def make_pointer(self, query_width: int) -> keras.Layer:
+        """A layer that is called, and answers, as `RepeatPointer` is and does."""
+        if query_width != self.config.dim:
+            raise TfrecError(
+                f"The repeat pointer needs a query as wide as dim, {self.config.dim}, and this "
+                f"one has {query_width}. Set repeat_pointer=false, or tied_embeddings=true."
+            )
+        return RepeatPointer(self.config.attention_units, self.config.max_length - 1)
+
     def _add_embeddings(self) -> keras.Variable:
         tied, dim = self.config.tied_embeddings, self.config.dim
+        is_unit = tied and self.unit_vectors
         return self.add_weight(
             name="embeddings",
             shape=(len(self.vocabulary), dim),
-            initializer=keras.initializers.RandomNormal(stddev=(1 if tied else 0.5) / dim**0.5),
+            initializer=keras.initializers.RandomNormal(stddev=(1 if is_unit else 0.5) / dim**0.5),
             # Kept at length 1 by the optimizer, so a request need not normalise the catalogue.
-            constraint=keras.constraints.UnitNorm(axis=1) if tied else None,
+            constraint=keras.constraints.UnitNorm(axis=1) if is_unit else None,
         )
 
     def _add_w4(self, width: int) -> keras.Variable:
@@ -136,15 +157,18 @@ class SessionModel(Recommender):
         return self._log_probabilities(self._encode(items, starts, training))
 
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
-        targets = _flatten(batch["targets"])
+        config, targets = self.config, _flatten(batch["targets"])
+        prefixes = self._encode(batch["items"], batch["starts"], training)
         if self.sampler is not None:
-            losses = -self._sampled_log_likelihood(batch, self.sampler, training)
+            losses = self._sampled_losses(prefixes, batch, self.sampler, training)
+        elif config.loss == "binary":
+            losses = SummedCrossEntropy(reduction=None)(targets, self._log_probabilities(prefixes))
         else:
-            scores = self.score_prefixes(batch["items"], batch["starts"], training)
-            if self.config.loss == "binary":
-                losses = SummedCrossEntropy(reduction=None)(targets, scores)
-            else:
-                losses = -ops.take_along_axis(scores, targets[:, None], axis=1)[:, 0]
+            scores = self._log_probabilities(prefixes)
+            losses = -ops.take_along_axis(scores, targets[:, None], axis=1)[:, 0]
+        if prefixes.factors is not None and config.supervision:
+            is_tail = targets >= self.vocabulary.head_size
+            losses += config.supervision * preference_losses(prefixes.factors, is_tail)
         return ops.mean(losses * _flatten(batch["weights"]))
 
     def _encode_whole(self, history: Tensor) -> Prefixes:
@@ -187,10 +211,9 @@ class SessionModel(Recommender):
         logits = self._logits(prefixes, item_vectors, self.vocabulary.head_size)
         return log_probabilities(prefixes, logits)
 
-    def _sampled_log_likelihood(
-        self, batch: dict[str, Tensor], sampler: NegativeSampler, training: bool
+    def _sampled_losses(
+        self, prefixes: Prefixes, batch: dict[str, Tensor], sampler: NegativeSampler, training: bool
     ) -> Tensor:
-        prefixes = self._encode(batch["items"], batch["starts"], training)
         targets, negatives = _flatten(batch["targets"]), batch["negatives"]
         table = self.item_tables()[-1]
 
@@ -205,14 +228,17 @@ class SessionModel(Recommender):
         logits = self._logits(
             prefixes, ops.take(table, negatives, axis=0), sampler.head_size, training
         )
-        logits -= ops.take(sampler.log_chances, negatives)
+        log_chances = ops.take(sampler.log_chances, negatives)
 
         hidden = _flatten(batch["target_slots"])[:, None]
+        if self.config.loss == "bpr":
+            return pairwise_losses(target_logits, logits, log_chances, hidden)
         if self.pointer is not None:
             item_slots = ops.repeat(batch["item_slots"], self.max_length, axis=0)
             seen_slots = ops.where(prefixes.seen == PADDING, PADDING, item_slots)
             hidden = ops.concatenate([hidden, seen_slots], axis=1)
-        return sampled_log_likelihood(prefixes, targets, target_logits, logits, hidden)
+        logits -= log_chances
+        return -sampled_log_likelihood(prefixes, targets, target_logits, logits, hidden)
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         return packed_dataset(
@@ -235,6 +261,7 @@ class SessionModel(Recommender):
         return keras.optimizers.Adam(
             self.config.learning_rate,
             beta_2=0.99,
+            weight_decay=self.config.weight_decay or None,
             use_ema=True,
             ema_momentum=momentum,
         )

@@ -2,6 +2,7 @@
 
 import keras
 
+from tfrec_tail.config import SessionConfig
 from tfrec_tail.layers.encoder import TailNetEncoder
 from tfrec_tail.session_model import SessionModel
 
@@ -12,6 +13,8 @@ class TailNet(SessionModel):
 
     The defaults are the most accurate settings; `PAPER` holds the paper's.
     """
+
+    config: SessionConfig
 
     def make_encoder(self) -> keras.Layer:
         config = self.config

@@ -30,11 +30,12 @@ class Defaults:
         cls,
         model: Recommender,
         k: int,
-        tail_boost: float,
+        tail_boost: float | None,
         exclude_seen: bool | None,
         allow: Iterable[Any] | None,
     ) -> Self:
         """Refuse defaults that would leave every request without an answer."""
+        tail_boost = model.boost_or_own(tail_boost)
         check_options(k, tail_boost)
         if k > max_k(model):
             raise TfrecError(f"k is {k:,}. An export of this model lists at most {max_k(model):,}.")

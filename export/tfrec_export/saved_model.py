@@ -29,7 +29,7 @@ def export_saved_model(
     base: str | os.PathLike[str],
     *,
     k: int = 20,
-    tail_boost: float = 0.0,
+    tail_boost: float | None = None,
     exclude_seen: bool | None = None,
     allow: Iterable[Any] | None = None,
 ) -> Path:

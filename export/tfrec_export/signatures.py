@@ -7,9 +7,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfrec_core.arrays import Tensor
+from tfrec_core.config import MAX_BOOST
 from tfrec_core.ranking import Ranker
 from tfrec_core.recommender import Recommender
-from tfrec_core.requests import HISTORIES_SPEC, MAX_BOOST, IdLists, Request
+from tfrec_core.requests import HISTORIES_SPEC, IdLists, Request
 from tfrec_core.selection import FILTERED, list_lengths
 from tfrec_core.vectors import embed
 from tfrec_export.defaults import Defaults, max_k

@@ -16,6 +16,7 @@ class AttentionScores(SessionLayer):
     Args:
         units: the width inside the tanh. The cost is `length² × units`.
         max_distance: if not 0, add a learned bias for each distance `t - i` up to this one.
+        activation: the name of a function to use in place of the tanh.
 
     Call arguments:
         states: `[rows, length, dim]`.
@@ -25,12 +26,15 @@ class AttentionScores(SessionLayer):
         `[rows, length, length]`, unmasked.
     """
 
-    arguments = ("units", "max_distance")
+    arguments = ("units", "max_distance", "activation")
 
-    def __init__(self, units: int, max_distance: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, units: int, max_distance: int = 0, activation: str = "tanh", **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
         self.units = units
         self.max_distance = max_distance
+        self.activation = activation
 
     def build(self, states_shape: Shape, keys_shape: Shape) -> None:
         self.w0 = self.add_weight(shape=(self.units, 1), name="w0")
@@ -44,8 +48,8 @@ class AttentionScores(SessionLayer):
 
     def call(self, states: Tensor, keys: Tensor, last_only: bool = False) -> Tensor:
         from_last = project(ends(states, last_only), self.w1) + self.bias
-        hidden = ops.tanh(from_last[:, :, None] + project(keys, self.w2)[:, None])
-        scores = project(hidden, self.w0)
+        pairs = from_last[:, :, None] + project(keys, self.w2)[:, None]
+        scores = project(keras.activations.get(self.activation)(pairs), self.w0)
         if self.max_distance:
             # A product and not a lookup: Adam mishandles a lookup's gradient when an index repeats.
             distance = ops.minimum(ends(distances(states), last_only), self.max_distance)

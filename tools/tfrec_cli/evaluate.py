@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from tfrec_cli import display
+from tfrec_cli.dial import TailBoost
 from tfrec_cli.display import say
 from tfrec_cli.logs import read_and_describe
 from tfrec_cli.models import load_run
-from tfrec_cli.options import AsJson, ListLength, Reading, RunFolder, TailBoost, reads_a_log
+from tfrec_cli.options import AsJson, ListLength, Reading, RunFolder, reads_a_log
 
 
 @reads_a_log
@@ -27,14 +28,14 @@ def evaluate(
         ),
     ] = None,
     k: ListLength = 20,
-    tail_boost: TailBoost = 0.0,
+    tail_boost: TailBoost = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run on a log, beside the popularity baseline."""
     if data is None:
-        if (k, tail_boost) != (20, 0):
-            raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
         metrics = load_run(run).metrics
+        if k != 20 or tail_boost not in (None, metrics["config"].get("tail_boost", 0)):
+            raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
         figures, popular = metrics["test"], metrics["popularity"]["test"]
         if not as_json:
             say("The test figures that fit stored. Give --data to score a log.")

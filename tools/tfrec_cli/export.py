@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from tfrec_cli.dial import TailBoost
 from tfrec_cli.display import say
 from tfrec_cli.models import load_run
-from tfrec_cli.options import ExcludeSeen, ItemColumn, ListLength, RunFolder, TailBoost
+from tfrec_cli.options import ExcludeSeen, ItemColumn, ListLength, RunFolder
 from tfrec_core.errors import TfrecError
 
 
@@ -20,7 +21,7 @@ def export(
         ),
     ] = None,
     k: ListLength = 20,
-    tail_boost: TailBoost = 0.0,
+    tail_boost: TailBoost = None,
     exclude_seen: ExcludeSeen = None,
     allow: Annotated[
         Path | None,

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tfrec_cli.dial import MaxRecallLoss, TailShare
 from tfrec_cli.extras import require_extra
 from tfrec_cli.fitting import Job, fit_afresh, fit_from, tidy_on_termination
 from tfrec_cli.models import MODELS
@@ -26,6 +27,7 @@ from tfrec_cli.options import (
     reads_a_log,
 )
 from tfrec_core.errors import TfrecError
+from tfrec_core.goal import Goal
 
 
 def _again(meaning: str, flag: str, **details: Any) -> Any:
@@ -53,6 +55,8 @@ def fit(
     title_column: TitleColumn = None,
     item_features: ItemFeatures = None,
     assignments: Assignments = None,
+    tail_share: TailShare = None,
+    max_recall_loss: MaxRecallLoss = None,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Write TensorBoard logs into the run.")
     ] = False,
@@ -78,6 +82,8 @@ def fit(
         raise TfrecError("--from needs --data: the log with the new events.")
     if force and not start:
         raise TfrecError("--force is for --from. To replace a run, remove its folder first.")
+    goal = given(tail_share=tail_share, max_recall_loss=max_recall_loss)
+    Goal(**goal).instead_of(changes)
     if tensorboard:
         require_extra("tensorboard", "tensorboard", "--tensorboard")
 
@@ -88,7 +94,7 @@ def fit(
         out=out,
         reading=reading,
         changes=changes,
-        options=given(epochs=epochs, seed=seed, min_item_clicks=min_item_clicks),
+        options=given(epochs=epochs, seed=seed, min_item_clicks=min_item_clicks) | goal,
         items=items,
         title_column=title_column,
         item_features=item_features,

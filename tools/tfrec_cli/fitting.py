@@ -154,9 +154,12 @@ def train_run(
 
 def write_run(run: "Run", log: "Sessions", folder: Path, defaults: dict[str, Any]) -> Path:
     """Fill a run's folder, and return its SavedModel. `log` is what the run was trained on."""
+    from tfrec_cli.report import write_run_report
+    from tfrec_core.runs import REPORT
     from tfrec_export import export_saved_model
 
     run.write(folder)
+    write_run_report(run, log, folder / REPORT)
     return export_saved_model(run.model, folder / "saved_model", **defaults)
 
 
@@ -178,6 +181,9 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
         versions = list_versions(start / "saved_model")
         newest = versions[max(versions)] if versions else None
         defaults = read_defaults(newest) if newest else {}
+        is_asked = {"tail_share", "max_recall_loss", "tail_boost"} & {*job.options, *job.changes}
+        if is_asked or defaults.get("tail_boost") == old.model.config.tail_boost:
+            defaults.pop("tail_boost", None)  # Only one that `tfrec export` was given stays.
         version = write_run(run, log, folder, defaults)
         version = version.rename(version.with_name(next_version(start / "saved_model")))
         if in_place:
@@ -194,6 +200,8 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     say(f"Published {out / 'saved_model' / version.name}. New items: {about['new_items']:,}.")
     if defaults.get("allow") is not None:
         say("It keeps the --allow list of the last export. To change that, use `tfrec export`.")
+    if (kept := defaults.get("tail_boost")) is not None:
+        say(f"It keeps the --tail-boost {kept:g} of the last export, in place of the run's own.")
     _say_where_logs_are(job, out)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tfrec_cli import display
+from tfrec_cli.dial import TailBoost
 from tfrec_cli.logs import read_titles_of, say_left_out
 from tfrec_cli.models import load_run
 from tfrec_cli.options import AsJson, ExcludeSeen, Items, Reading, TitleColumn, given, reads_a_log
@@ -40,9 +41,7 @@ def recommend(
         int | None,
         typer.Option("--k", "-k", min=1, help="The length of the list.", show_default="20"),
     ] = None,
-    tail_boost: Annotated[
-        float | None, typer.Option(help="Added to the log-probability of tail items. Try 1.")
-    ] = None,
+    tail_boost: TailBoost = None,
     exclude: Annotated[
         list[str] | None, typer.Option(metavar="ITEM", help="Never show this. May be repeated.")
     ] = None,

@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from tfrec_cli import display
+from tfrec_cli.dial import show_dial
 from tfrec_cli.display import command_line, say, titled
-from tfrec_core.runs import Run
+from tfrec_core.runs import REPORT, Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.tables import with_titles
+
+BESIDE = {"unboosted": "no boost", "variational_part": "VAE part", "popularity": "popularity"}
 
 
 def show_figures(run: Run) -> None:
@@ -27,12 +30,13 @@ def show_figures(run: Run) -> None:
     columns = {metrics["model"]: metrics["test"]}
     if "previous" in metrics and metrics["protocol"]["test_source"] == "validation":
         columns["previous"] = metrics["previous"]["validation"]
-    for name, title in (("variational_part", "VAE part"), ("popularity", "popularity")):
+    for name, title in BESIDE.items():
         if name in metrics:
             columns[title] = metrics[name]["test"]
     display.show_metrics(columns)
     if unknown := metrics["data"]["test_targets_unknown"]:
         say(f"Targets that the model had not seen count as misses: {unknown:,}.")
+    show_dial(metrics)
 
 
 def show_next_steps(run: Run, sessions: Sessions, out: Path) -> None:
@@ -41,9 +45,10 @@ def show_next_steps(run: Run, sessions: Sessions, out: Path) -> None:
     history = newest.ids[newest.codes[-3:]].tolist()
     say(f"After {', '.join(titled(item, run.titles) for item in history)}, it recommends:")
     display.show_recommendations(with_titles(run.model.recommend([history], k=8), run.titles))
-    say(f"The run is in {out}. Next, show more of the tail:")
+    say(f"The run is in {out}, with charts in {REPORT}. Next, show more of the tail:")
+    more = f"{run.model.config.tail_boost + 2:g}"
     end_of_options = ["--"] if any(item.startswith("-") for item in history) else []
-    say("  " + command_line("recommend", out, "--tail-boost", 2, *end_of_options, *history))
+    say("  " + command_line("recommend", out, "--tail-boost", more, *end_of_options, *history))
     say("Serve it over gRPC:")
     say("  " + command_line("serve", out))
     if run.metrics["sources"]["data"]["synthetic"]:

@@ -1,7 +1,7 @@
-"""Train and time RecBole's NARM. Runs in RecBole's own environment, started by `sessions.py`.
+"""Train and time one of RecBole's session models. Runs in RecBole's own environment.
 
-Usage: recbole_narm.py FOLDER EPOCHS. FOLDER holds `log/log.{train,test}.inter`; the figures go
-to `FOLDER/peer.json`.
+Usage: recbole_sessions.py FOLDER MODEL EPOCHS. FOLDER holds `log/log.{train,test}.inter`; the
+figures go to `FOLDER/peer.json`. With `--train-only` they are the epochs' times alone.
 """
 
 import json
@@ -9,13 +9,13 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from recbole.config import Config
 from recbole.data import create_dataset, get_dataloader
-from recbole.model.sequential_recommender import NARM
 from recbole.trainer import Trainer
-from recbole.utils import init_seed
+from recbole.utils import get_model, init_seed
 
 SETTINGS = {
     "USER_ID_FIELD": "session_id",
@@ -36,20 +36,26 @@ SETTINGS = {
 }
 
 
-def main(folder: Path, epochs: int) -> None:
-    config = Config(model="NARM", dataset="log", config_dict={**SETTINGS, "data_path": str(folder)})
+def main(folder: Path, name: str, epochs: int, train_only: bool) -> None:
+    config = Config(model=name, dataset="log", config_dict={**SETTINGS, "data_path": str(folder)})
     init_seed(0, reproducibility=False)
     train, test = create_dataset(config).build()
     train_loader = get_dataloader(config, "train")(config, train, None, shuffle=True)
-    test_loader = get_dataloader(config, "test")(config, test, None, shuffle=False)
-    trainer = Trainer(config, NARM(config, train))
+    trainer = Trainer(config, get_model(name)(config, train))
 
     epoch_seconds = []
     for epoch in range(epochs):
         start = time.perf_counter()
         trainer._train_epoch(train_loader, epoch)
         epoch_seconds.append(time.perf_counter() - start)
+    figures: dict[str, Any] = {"epoch_seconds": epoch_seconds}
+    if not train_only:
+        figures |= tested(trainer, config, test)
+    (folder / "peer.json").write_text(json.dumps(figures))
 
+
+def tested(trainer: Trainer, config: Config, test: Any) -> dict[str, float]:
+    test_loader = get_dataloader(config, "test")(config, test, None, shuffle=False)
     start = time.perf_counter()
     scores = trainer.evaluate(test_loader, load_best_model=False)
     evaluation_seconds = time.perf_counter() - start
@@ -61,14 +67,12 @@ def main(folder: Path, epochs: int) -> None:
             start = time.perf_counter()
             trainer.model.full_sort_predict(request).topk(20)
             request_seconds.append(time.perf_counter() - start)
-    figures = {
+    return {
         "request_ms": 1000 * statistics.median(request_seconds),
-        "epoch_seconds": epoch_seconds,
         "evaluation_seconds": evaluation_seconds,
         **{name: float(value) for name, value in scores.items()},
     }
-    (folder / "peer.json").write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), "--train-only" in sys.argv)

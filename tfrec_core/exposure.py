@@ -1,0 +1,26 @@
+"""Measuring which items a model seldom offers, for the targeted boost to favour."""
+
+import numpy as np
+import tensorflow as tf
+
+from tfrec_core.boosting import rarity_of
+from tfrec_core.evaluation import requests_for
+from tfrec_core.examples import Examples
+from tfrec_core.recommender import Recommender
+from tfrec_core.sessions import Sessions
+
+SAMPLE = 10_000
+
+
+def measure_rarity(model: Recommender, log: Sessions) -> None:
+    """Set `model.rarity` from each item's total probability over the newest histories of `log`."""
+    testable = log.testable
+    if model.rarity is None or not len(testable):
+        return
+    newest = testable[np.argsort(log.last_moments[testable], kind="stable")[-SAMPLE:]]
+    examples = Examples.of_log(log.take(newest), model.vocabulary.ids).sample(SAMPLE)
+    exposure = tf.zeros(len(model.vocabulary))
+    for batch, request in requests_for(model, examples):
+        repeats = np.bincount(batch.owners).astype(np.float32)
+        exposure += model.ranker.compiled_exposure(request(1, 0.0), repeats)
+    model.rarity.assign(rarity_of(exposure.numpy(), model.vocabulary.head_size))
