@@ -30,7 +30,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     with development_server(tmp_path / "saved_model", "tfrec", "127.0.0.1:0") as port:
         run_examples("docs/serving.md", f"127.0.0.1:{port}")
     assert "tail_preference" in capsys.readouterr().out
-    run_examples("docs/users.md")
+    for name in ("users", "tail", "comparing", "report"):
+        run_examples(f"docs/{name}.md")
 
     made = run_examples("docs/reuse.md")
     assert made["recommender"].preference.w3.numpy().any()

@@ -1,8 +1,8 @@
 """What a run's tail boost is asked to give."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from tfrec_core.errors import TfrecError
 
@@ -30,7 +30,7 @@ class Goal:
     def __bool__(self) -> bool:
         return self != Goal()
 
-    def instead_of(self, settings: Mapping[str, Any]) -> Self:
+    def instead_of(self, settings: Collection[str]) -> Self:
         """This goal, once it is clear that `settings` do not fix the boost too."""
         if self and "tail_boost" in settings:
             raise TfrecError(

@@ -3,7 +3,7 @@
 import keras
 
 from tfrec_core.arrays import Tensor
-from tfrec_tail.baselines.parts import PLAIN, Baseline, Encoder, prefix_means
+from tfrec_tail.baselines.parts import PAIRWISE, Baseline, Encoder, prefix_means
 
 
 class MeanEncoder(Encoder):
@@ -21,4 +21,4 @@ class BPRMF(Baseline):
     """Matrix factorisation, trained to put the next item above any other."""
 
     encoder_class = MeanEncoder
-    config_class = PLAIN.with_defaults(loss="bpr", negatives=256, dropout=0.0)
+    config_class = PAIRWISE

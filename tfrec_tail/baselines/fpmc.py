@@ -4,7 +4,7 @@ import keras
 from keras import ops
 
 from tfrec_core.arrays import Tensor
-from tfrec_tail.baselines.parts import PLAIN, Baseline, Encoder, prefix_means
+from tfrec_tail.baselines.parts import PAIRWISE, Baseline, Encoder, prefix_means
 from tfrec_tail.layers.base import ends
 
 
@@ -27,6 +27,4 @@ class FPMC(Baseline):
     """A factorised user-to-item term plus a factorised item-to-item one, trained as BPR is."""
 
     encoder_class = ChainEncoder
-    config_class = PLAIN.with_defaults(
-        tied_embeddings=False, loss="bpr", negatives=256, dropout=0.0
-    )
+    config_class = PAIRWISE.with_defaults(tied_embeddings=False)

@@ -27,4 +27,4 @@ class GRU4Rec(Baseline):
     """One GRU, with the tied vectors and the sampled softmax of its authors' 2018 paper."""
 
     encoder_class = GRUEncoder
-    config_class = PLAIN.with_defaults(dropout=0.25)
+    config_class = PLAIN.with_defaults(dropout=0.3)

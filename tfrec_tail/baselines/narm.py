@@ -34,4 +34,4 @@ class NARM(Baseline):
     """A GRU's last state beside an attention over all of them, and a bilinear decoder."""
 
     encoder_class = NARMEncoder
-    config_class = PLAIN.with_defaults(dropout=0.25)
+    config_class = PLAIN.with_defaults(dropout=0.3)

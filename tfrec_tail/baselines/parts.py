@@ -13,14 +13,20 @@ from tfrec_tail.layers.base import visibility
 from tfrec_tail.session_model import SessionModel
 
 PLAIN = NetworkConfig.with_defaults(
-    attention_units=32,
+    attention_units=16,
     softmax_attention=False,
-    logit_scale=1.0,
+    logit_scale=2.0,
     repeat_pointer=False,
     preference=False,
     rectification="scale",
+    learning_rate=0.01,
+    weight_decay=0.1,
 )
 """None of TailNet's additions. With `preference=true`, the mechanism is the paper's."""
+PAIRWISE = PLAIN.with_defaults(
+    loss="bpr", negatives=256, logit_scale=1.0, learning_rate=0.006, weight_decay=0.0, dropout=0.25
+)
+"""The same for the two factorisations."""
 
 
 class Encoder(keras.layers.Layer):

@@ -63,7 +63,7 @@ class RepeatNet(Baseline):
     """A switch between going back to a click of the session and exploring the other items."""
 
     encoder_class = ExploreEncoder
-    config_class = PLAIN.with_defaults(tied_embeddings=False, repeat_pointer=True, dropout=0.4)
+    config_class = PLAIN.with_defaults(tied_embeddings=False, repeat_pointer=True, dropout=0.5)
 
     def make_encoder(self) -> keras.Layer:
         if self.config.tied_embeddings:

@@ -63,4 +63,4 @@ class SRGNN(Baseline):
     """A gated graph network on the session's transitions."""
 
     encoder_class = GraphEncoder
-    config_class = PLAIN.with_defaults(dropout=0.25)
+    config_class = PLAIN.with_defaults(dropout=0.4)

@@ -33,4 +33,4 @@ class STAMP(Baseline):
     """Attention over the items' vectors, led by the last click, with no recurrence."""
 
     encoder_class = STAMPEncoder
-    config_class = PLAIN.with_defaults(dropout=0.25)
+    config_class = PLAIN.with_defaults(dropout=0.4)

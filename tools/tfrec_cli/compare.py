@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from tfrec_cli import options
+from tfrec_cli.dial import MaxRecallLoss, TailShare, checked_goal
 from tfrec_cli.entrants import USUAL, own_task, parse_entrants, with_changes
 from tfrec_cli.fitting import Job
 from tfrec_cli.models import MODELS
@@ -40,6 +41,8 @@ def compare(
     epochs: options.Epochs = None,
     seed: options.Seed = 0,
     assignments: options.Assignments = None,
+    tail_share: TailShare = None,
+    max_recall_loss: MaxRecallLoss = None,
     task: options.Task = None,
     min_rating: options.MinRating = None,
     min_item_clicks: options.MinItemClicks = None,
@@ -53,6 +56,8 @@ def compare(
     if item_features and "cslim" not in (entrant.name for entrant in entrants):
         raise TfrecError("Only cslim reads --item-features. Leave it out, or add --model cslim.")
     training = given(epochs=epochs, seed=seed, min_item_clicks=min_item_clicks)
+    fixed = [*changes, *(key for entrant in entrants for key in entrant.changes)]
+    training |= checked_goal(tail_share, max_recall_loss, fixed)
     job = Job(None, data, test, out, reading, changes, training, items, title_column, item_features)
     workspace = Workspace(out, DEFAULT_OUT, "comparison", resume)
     with workspace.held():

@@ -33,7 +33,7 @@ class Contest:
 
     def hold(self, entrants: list[Entrant]) -> None:
         """Train those that are not finished. Whatever happens, publish those that are."""
-        self.workspace.require_same(self.job, self.inputs, {})
+        self.workspace.require_same(self.job, self.inputs, self._goal())
         finished = read_standings(self.workspace.path)
         waiting = [entrant for entrant in entrants if not self._is_among(entrant, finished)]
         if finished:
@@ -51,6 +51,10 @@ class Contest:
                 f"{', '.join(failed)} failed, as said above. Put that right, and add "
                 f"{self.workspace.to_resume} to keep the finished models."
             )
+
+    def _goal(self) -> dict[str, float | None]:
+        names = {"--tail-share": "tail_share", "--max-recall-loss": "max_recall_loss"}
+        return {option: self.job.options.get(name) for option, name in names.items()}
 
     def _asked(self, entrant: Entrant) -> dict[str, Any]:
         changes = {key: str(value) for key, value in sorted(entrant.changes.items())}

@@ -1,6 +1,7 @@
 """The options that set the tail dial, and what `fit` says about it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
@@ -8,6 +9,8 @@ from rich import box
 from rich.table import Column, Table
 
 from tfrec_cli.display import console, say
+from tfrec_cli.options import given
+from tfrec_core.goal import Goal
 
 _PANEL = "The long tail"
 TailShare = Annotated[
@@ -33,6 +36,13 @@ SHOWN = {"tail@20": "tail share", "tail_coverage@20": "tail coverage", "recall@2
 ROWS = 5
 NEAR = 0.03
 """A share further than this from the one that was asked for gets a remark."""
+
+
+def checked_goal(
+    tail_share: float | None, max_recall_loss: float | None, settings: Collection[str]
+) -> dict[str, Any]:
+    """Those of the two that were given, as options of `train`. Call it before any slow work."""
+    return given(**asdict(Goal(tail_share, max_recall_loss).instead_of(settings)))
 
 
 def show_dial(metrics: Mapping[str, Any]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tfrec_cli.dial import MaxRecallLoss, TailShare
+from tfrec_cli.dial import MaxRecallLoss, TailShare, checked_goal
 from tfrec_cli.extras import require_extra
 from tfrec_cli.fitting import Job, fit_afresh, fit_from, tidy_on_termination
 from tfrec_cli.models import MODELS
@@ -27,7 +27,6 @@ from tfrec_cli.options import (
     reads_a_log,
 )
 from tfrec_core.errors import TfrecError
-from tfrec_core.goal import Goal
 
 
 def _again(meaning: str, flag: str, **details: Any) -> Any:
@@ -82,8 +81,7 @@ def fit(
         raise TfrecError("--from needs --data: the log with the new events.")
     if force and not start:
         raise TfrecError("--force is for --from. To replace a run, remove its folder first.")
-    goal = given(tail_share=tail_share, max_recall_loss=max_recall_loss)
-    Goal(**goal).instead_of(changes)
+    goal = checked_goal(tail_share, max_recall_loss, changes)
     if tensorboard:
         require_extra("tensorboard", "tensorboard", "--tensorboard")
 

@@ -149,9 +149,6 @@ MinItemClicks = Annotated[
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `tfrec fit` wrote.")]
 ListLength = Annotated[int, typer.Option("--k", "-k", min=1, help="The length of a list.")]
-TailBoost = Annotated[
-    float, typer.Option(help="Added to the log-probability of tail items. Try 1.")
-]
 ExcludeSeen = Annotated[
     bool | None,
     typer.Option(
