@@ -24,7 +24,7 @@ PLAIN = NetworkConfig.with_defaults(
 )
 """None of TailNet's additions. With `preference=true`, the mechanism is the paper's."""
 PAIRWISE = PLAIN.with_defaults(
-    loss="bpr", negatives=256, logit_scale=1.0, learning_rate=0.006, weight_decay=0.0, dropout=0.25
+    loss="bpr", negatives=256, logit_scale=1.0, learning_rate=0.006, weight_decay=0.0, dropout=0.0
 )
 """The same for the two factorisations."""
 
