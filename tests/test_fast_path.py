@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import reference
 from helpers import log_of, random_model, ring_log, vocabulary_of
 from tfrec_core import Vocabulary
+from tfrec_core.negatives import NegativeSampler
 from tfrec_core.products import products
 from tfrec_tail import TailNet
-from tfrec_tail.negatives import NegativeSampler
 from tfrec_tail.packing import pack
 
 BOTH = pytest.mark.parametrize("name", ["tailnet", "tailnet-paper"])
@@ -119,7 +119,7 @@ def test_a_draw_is_distinct_and_head_first(counts, size, random):
     head_size = max(len(counts) // 5, 1)
     ids = list(map(str, range(len(counts))))
     sampler = NegativeSampler(Vocabulary(ids, sorted(counts)[::-1], head_size), size)
-    drawn = sampler.draw(random % 2**62).numpy()
+    drawn = sampler.draw(random % 2**62)[0].numpy()
     assert len(drawn) == min(size, len(counts))
     assert np.all(np.diff(drawn) > 0)
     assert drawn[-1] < len(counts)
@@ -129,7 +129,7 @@ def test_a_draw_is_distinct_and_head_first(counts, size, random):
 def test_items_are_drawn_as_often_as_the_correction_assumes():
     vocabulary = vocabulary_of(100, 20)
     sampler = NegativeSampler(vocabulary, 24)
-    drawn = np.concatenate([sampler.draw(random) for random in range(0, 2**20, 2**11)])
+    drawn = np.concatenate([sampler.draw(random)[0] for random in range(0, 2**20, 2**11)])
     chances = np.exp(sampler.log_chances)
     assert_allclose(np.bincount(drawn, minlength=100) / 512, chances, atol=0.003)
     tail = np.sqrt(vocabulary.counts[20:])

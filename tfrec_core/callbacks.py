@@ -31,28 +31,14 @@ def figures_text(logs: Logs) -> str:
 class StopOnNonFiniteLoss(keras.callbacks.Callback):
     """Raises at once, so that a broken model is never evaluated or saved."""
 
+    async_safe = True  # Keras then reads a step's loss on another thread, and a GPU need not wait.
+
     def on_train_batch_end(self, batch: int, logs: Logs) -> None:
         if not math.isfinite(logs["loss"]):
             raise TfrecError(
                 f"The loss became {float(logs['loss'])}, so training stopped and nothing was "
                 "saved. Lower the learning rate, for example with --set learning_rate=0.001."
             )
-
-
-class AveragedWeights(keras.callbacks.SwapEMAWeights):
-    """Shows the optimizer's moving average to validation and later callbacks, and ends on it."""
-
-    def __init__(self) -> None:
-        super().__init__(swap_on_epoch=True)
-        self._average: list[Any] = []
-
-    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        super().on_epoch_end(epoch, logs)
-        self._average = self.model.get_weights()
-
-    def on_train_end(self, logs: Logs | None = None) -> None:
-        if self._average:  # After an early stop, Keras has put the raw weights back.
-            self.model.set_weights(self._average)
 
 
 class FallingRate(keras.callbacks.Callback):
@@ -95,6 +81,8 @@ class ProgressBar(keras.callbacks.Callback):
         console: where to draw.
         label: what to call an epoch. `{}` stands for its number.
     """
+
+    async_safe = True
 
     def __init__(self, console: Console, label: str) -> None:
         super().__init__()

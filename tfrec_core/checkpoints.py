@@ -9,11 +9,14 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from tfrec_core.arrays import Array
 from tfrec_core.atomic import new_file
+from tfrec_core.averaging import swap_averages
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender
+from tfrec_core.replicas import is_chief
 
 MIN_GAIN = 0.0005
 MAX_BYTES_PER_SECOND = 1e8
@@ -52,9 +55,9 @@ class Checkpoint:
     _next_save: float = 0
 
     def save(self, model: Recommender, progress: Progress) -> None:
-        if time.monotonic() < self._next_save:
+        if time.monotonic() < self._next_save or not is_chief(model.distribute_strategy):
             return
-        arrays = [variable.numpy() for variable in _state(model)] + progress.best_weights
+        arrays = [_view(variable) for variable in _state(model)] + progress.best_weights
         about = [self.identity, model.config.model_dump(), progress.history]
         with new_file(self.path, replace=True) as path, path.open("wb") as file:
             np.savez(file, *arrays, about=json.dumps(about))
@@ -80,10 +83,7 @@ class Checkpoint:
         state = _state(model)
         for variable, values in zip(state, arrays, strict=False):
             variable.assign(values)
-        if model.optimizer.use_ema:  # At an epoch's end, the weights and their average are swapped.
-            swap = keras.callbacks.SwapEMAWeights()
-            swap.set_model(model)
-            swap.on_test_begin()
+        swap_averages(model.optimizer)  # At an epoch's end, each is in the other's place.
         return Progress(history, arrays[len(state) :])
 
 
@@ -98,10 +98,15 @@ class KeepBest(keras.callbacks.Callback):
         progress = self._progress
         progress.history.append({name: float(value) for name, value in logs.items()})
         if progress.best_epoch == len(progress.history):
-            progress.best_weights = self.model.get_weights()
+            progress.best_weights = [_view(weight) for weight in self.model.weights]
         if self._checkpoint:
             self._checkpoint.save(self.model, progress)
         self.model.stop_training = progress.epochs_without_gain >= self._patience
+
+
+def _view(variable: keras.Variable) -> Array:
+    """Its present values. They are copied only once the variable is next written."""
+    return np.asarray(tf.convert_to_tensor(variable))
 
 
 def _state(model: Recommender) -> list[keras.Variable]:

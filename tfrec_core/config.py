@@ -34,6 +34,10 @@ class Config(BaseModel):
     boost_rule: Literal["uniform", "targeted"] = "uniform"
     """Whether the boost raises all tail items alike, or as `boosting.boosted` aims it."""
 
+    def for_catalogue(self, items: int) -> Self:
+        """These settings, with a value for each that was left to the number of items."""
+        return self
+
     @classmethod
     def with_defaults(cls, **defaults: Any) -> type[Self]:
         """A subclass with the same limits and other defaults."""

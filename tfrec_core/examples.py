@@ -16,6 +16,12 @@ PLACES_PER_CHUNK = 2**21
 """The size of the windows of clicks that are held at once."""
 HIDDEN_SHARE = 0.2
 MIN_NEWEST = 10_000
+LARGE_CATALOGUE = 100_000
+
+
+def affordable(examples: int, items: int) -> int:
+    """So many `examples`; but fewer for a large catalogue, down to a tenth, as each scores it all."""
+    return round(examples * min(max(LARGE_CATALOGUE / items, 0.1), 1))
 
 
 def require_shared_items(ids: Array, known_ids: Array) -> None:

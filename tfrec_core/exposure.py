@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tfrec_core.boosting import rarity_of
 from tfrec_core.evaluation import requests_for
-from tfrec_core.examples import Examples
+from tfrec_core.examples import Examples, affordable
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
 
@@ -17,8 +17,9 @@ def measure_rarity(model: Recommender, log: Sessions) -> None:
     testable = log.testable
     if model.rarity is None or not len(testable):
         return
-    newest = testable[np.argsort(log.last_moments[testable], kind="stable")[-SAMPLE:]]
-    examples = Examples.of_log(log.take(newest), model.vocabulary.ids).sample(SAMPLE)
+    size = affordable(SAMPLE, len(model.vocabulary))
+    newest = testable[np.argsort(log.last_moments[testable], kind="stable")[-size:]]
+    examples = Examples.of_log(log.take(newest), model.vocabulary.ids).sample(size)
     exposure = tf.zeros(len(model.vocabulary))
     for batch, request in requests_for(model, examples):
         repeats = np.bincount(batch.owners).astype(np.float32)

@@ -77,3 +77,10 @@ def read_for(
     if isinstance(log, Sessions):
         return log
     return sessions_or_users(read_log(log, config.task, options), config.min_rating)
+
+
+def read_to_learn(config: "Config", log: Source | Sessions) -> Sessions:
+    """As `read_for`, but the older sessions of a large log stay on disk."""
+    if isinstance(log, Sessions):
+        return log
+    return sessions_or_users(read_log(log, config.task, may_shelve=True), config.min_rating)

@@ -35,10 +35,9 @@ class Lookup:
         self.vocabulary = vocabulary
         numbers = np.arange(len(vocabulary), dtype=np.int32)
         with tf.init_scope():  # It may first be wanted while a function is traced.
-            self.table = tf.lookup.StaticHashTable(
-                tf.lookup.KeyValueTensorInitializer(vocabulary.ids, numbers, key_dtype=tf.string),
-                PADDING,
-            )
+            # A static table's ids would be part of an export's graph, which cannot pass 2 GB.
+            self.table = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, PADDING)
+            self.table.insert(tf.constant(vocabulary.ids, tf.string), numbers)
 
     def known(self, lists: IdLists) -> Known:
         """`lists` without their padding and their unknown ids."""

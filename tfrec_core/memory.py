@@ -28,6 +28,8 @@ class Memory:
     @classmethod
     def of(cls, log: Sessions, vocabulary: Vocabulary, has_forgotten: bool = False) -> Self:
         """What to keep of the log that a model has learned."""
+        if log.shelf is not None:
+            log, has_forgotten = replace(log, shelf=None), True
         if log.task == "sessions" and len(log.codes) > MAX_CLICKS:
             oldest = np.partition(log.moment, -MAX_CLICKS)[-MAX_CLICKS]
             log, has_forgotten = log.select(log.moment >= oldest), True

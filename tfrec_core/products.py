@@ -7,8 +7,14 @@ from keras import ops
 from tfrec_core.arrays import Tensor
 
 
-def products(queries: Tensor, vectors: Tensor) -> Tensor:
-    """`[..., n]`: the dot product of each query `[..., dim]` with each vector `[n, dim]`."""
+def products(queries: Tensor, vectors: Tensor, within: str | None = None) -> Tensor:
+    """`[..., n]`: the dot product of each query `[..., dim]` with each vector `[n, dim]`.
+
+    Args:
+        within: a dtype to multiply in. The result is then float32.
+    """
+    if within:
+        return ops.cast(products(ops.cast(queries, within), ops.cast(vectors, within)), "float32")
     count, dim = vectors.shape
     # Reshaping also reads a variable, which a custom gradient cannot take.
     flat = _products(ops.reshape(queries, (-1, dim)), ops.reshape(vectors, (count, dim)))

@@ -20,10 +20,11 @@ from tfrec_core.config import Config
 from tfrec_core.dial import keep_share, set_dial
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import Findings, compare, examine, measure
-from tfrec_core.examples import Examples
+from tfrec_core.examples import Examples, affordable
 from tfrec_core.exposure import measure_rarity
 from tfrec_core.goal import Goal
-from tfrec_core.histories import read_for
+from tfrec_core.hardware import Hardware
+from tfrec_core.histories import read_for, read_to_learn
 from tfrec_core.memory import Memory, shared_events
 from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
@@ -34,7 +35,7 @@ from tfrec_core.training import Callbacks, catch_up, fit_until_best
 from tfrec_core.vocabulary import checksum_of
 
 VALIDATION_SAMPLE = 10_000
-"""The examples that are scored after each epoch. The reported figures use all of them."""
+"""The examples that are scored after each epoch, unless the catalogue is very large."""
 
 
 class Candidate(NamedTuple):
@@ -60,6 +61,7 @@ def train(
     checkpoint: Path | None = None,
     resume: bool = False,
     callbacks: Callbacks = (),
+    hardware: Hardware | None = None,
     console: Console | None = None,
 ) -> Run:
     """Do what `tfrec fit` does, short of writing the run folder.
@@ -78,15 +80,16 @@ def train(
         checkpoint: a file to save each epoch in.
         resume: go on from that file, if it is there.
         callbacks: Keras callbacks for those epochs, whose logs hold the validation figures.
+        hardware: where to train; by default, on what `Hardware.find` finds.
         console: where to show progress; by default, standard error.
     """
     if epochs is not None and epochs < 1:
         raise TfrecError(f"epochs is {epochs}. Give 1 or more, or let validation choose.")
-    console = console or Console(stderr=True)
+    console, hardware = console or Console(stderr=True), hardware or Hardware.find()
     settings = settings or {}
     config = model_class.config_for(log, settings)
     goal = Goal(tail_share, max_recall_loss).instead_of(settings)
-    as_read = read_for(config, log)
+    as_read = read_to_learn(config, log)
     kept = drop_rare_items(as_read, min_item_clicks)
     model_class.require_room(kept.counts()["items"], config)
     training, held_out = split(kept, 2 if test is None else 1)
@@ -103,17 +106,18 @@ def train(
         checkpoint=checkpoint,
         resume=resume,
         callbacks=callbacks,
+        hardware=hardware,
         console=console,
     )
     measure_rarity(model, training)
     frontier = set_dial(model, validation.examples, goal)
     validated = compare(model, validation.examples)
-    model = catch_up(model, *validation.so_far(), console)
+    model = catch_up(model, *validation.so_far(), console, hardware)
     keep_share(model, validation.examples, goal)
     tested = examine(model, test_examples)
     unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
-        model = catch_up(model, *held_out[1].so_far(), console)
+        model = catch_up(model, *held_out[1].so_far(), console, hardware)
         keep_share(model, test_examples, goal)
 
     own_part = "newest period" if config.task == "sessions" else "held-out users"
@@ -125,7 +129,7 @@ def train(
         "test_source": own_part if test is None else "separate log",
     }
     data = kept.counts() | {
-        "rare_item_events_dropped": len(as_read.codes) - len(kept.codes),
+        "rare_item_events_dropped": as_read.counts()["events"] - kept.counts()["events"],
         "training_examples": training.counts().get("examples", len(training)),
         "validation_examples": len(validation.examples),
         "test_examples": len(test_examples),
@@ -148,14 +152,24 @@ def fit_candidate(
     checkpoint: Path | None = None,
     resume: bool = False,
     callbacks: Callbacks = (),
+    hardware: Hardware | None = None,
     console: Console,
 ) -> Candidate:
     """Train on `log` and then solve, with `validation` to choose by. `train` has the rest."""
+    hardware = hardware or Hardware.find()
     keras.utils.set_random_seed(seed)
     model = model_class.for_log(log, **settings)
-    saved = Checkpoint(checkpoint, _identity(model, log, seed), resume) if checkpoint else None
-    watched = partial(measure, model, validation.sample(VALIDATION_SAMPLE), validation.watched)
-    history, best_epoch = fit_until_best(model, log, watched, epochs, console, saved, callbacks)
+    identity = _identity(model, log, seed)
+    hardware.require_same(
+        [zlib.crc32(identity.encode()), epochs or 0],
+        "The workers have different data, settings or seeds. Give each the very same command.",
+    )
+    saved = Checkpoint(checkpoint, identity, resume) if checkpoint else None
+    sample = validation.sample(affordable(VALIDATION_SAMPLE, len(model.vocabulary)))
+    watched = partial(measure, model, sample, validation.watched)
+    history, best_epoch = fit_until_best(
+        model, log, watched, epochs, console, saved, callbacks, hardware
+    )
 
     def score(tried: str) -> float:
         figures = watched()
@@ -224,7 +238,8 @@ def examples_to_test(
 def fingerprint(log: Sessions) -> list[int]:
     """Numbers that tell one log from another."""
     arrays = (log.codes, log.lengths, log.moment)
-    return [checksum_of(log.ids), *(zlib.crc32(array.data) for array in arrays)]
+    sums = [checksum_of(log.ids), *(zlib.crc32(array.data) for array in arrays)]
+    return sums if log.shelf is None else [*sums, log.shelf.checksum]
 
 
 def _identity(model: Recommender, log: Sessions, seed: int) -> str:

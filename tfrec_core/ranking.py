@@ -20,6 +20,8 @@ from tfrec_core.vocabulary import Vocabulary
 
 SCORES_PER_BATCH = 2**21
 """The scores that one call should hold: it bounds memory, and keeps them in the CPU's cache."""
+MIN_BATCH = 24
+"""With fewer histories, a call's time would all go to reading a large item table."""
 
 
 class Scored(NamedTuple):
@@ -70,7 +72,7 @@ class Ranker:
 
     @property
     def batch_size(self) -> int:
-        return max(1, min(SCORES_PER_BATCH // len(self.vocabulary), 1024))
+        return min(max(SCORES_PER_BATCH // len(self.vocabulary), MIN_BATCH), 1024)
 
     @cached_property
     def compiled(self) -> Callable[[Request], Ranking]:

@@ -10,12 +10,13 @@ import pandas as pd
 import tensorflow as tf
 
 from tfrec_core.arrays import PADDING, Array, Tensor
+from tfrec_core.averaging import AveragedWeights
 from tfrec_core.boosting import rarity_of
-from tfrec_core.callbacks import AveragedWeights
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
-from tfrec_core.histories import read_for
+from tfrec_core.histories import read_to_learn
 from tfrec_core.ids import history_texts, id_texts, padded_batches
+from tfrec_core.learner import Learner
 from tfrec_core.lookup import Lookup
 from tfrec_core.ranking import Ranker
 from tfrec_core.reading import Source
@@ -30,7 +31,7 @@ Score = Callable[[str], float]
 """Measures a model on validation, given a few words on the setting that is being tried."""
 
 
-class Recommender(keras.Model):
+class Recommender(Learner):
     """A Keras model that takes and returns the user's own item ids.
 
     A subclass builds its weights in `__init__` and writes `call`, which maps item indices
@@ -53,14 +54,13 @@ class Recommender(keras.Model):
         *,
         name: str | None = None,
         trainable: bool = True,
-        dtype: Any = None,
         **settings: Any,
     ) -> None:
-        super().__init__(name=name, trainable=trainable, dtype=dtype)
+        super().__init__(name=name, trainable=trainable)
         if not isinstance(vocabulary, Vocabulary):
             raise TfrecError(f"To make a model from a log, use {type(self).__name__}.for_log(log).")
         self.vocabulary = vocabulary
-        self.config = self.config_class.parse(settings)
+        self.config = self.config_class.parse(settings).for_catalogue(len(vocabulary))
         self.rarity = None
         if self.config.boost_rule == "targeted":  # The clicks stand in until it is measured.
             self.rarity = self.add_weight(
@@ -72,7 +72,7 @@ class Recommender(keras.Model):
     def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
         """An untrained model whose catalogue is the items of `log`, a DataFrame or a file."""
         config = cls.config_for(log, settings)
-        vocabulary = Vocabulary.from_sessions(read_for(config, log), config.head_share)
+        vocabulary = Vocabulary.from_sessions(read_to_learn(config, log), config.head_share)
         cls.require_room(len(vocabulary), config)
         return cls(vocabulary, **dict(config))
 
@@ -108,14 +108,6 @@ class Recommender(keras.Model):
         """One epoch of shuffled batches for `fit`."""
         raise TfrecError(f"{type(self).__name__} has no batches and no loss. Give fit the log.")
 
-    def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
-        """The loss on one batch of `dataset`."""
-        raise NotImplementedError
-
-    def default_optimizer(self) -> keras.optimizers.Optimizer:
-        """The optimizer that `compile` uses unless it is given another."""
-        raise NotImplementedError
-
     def item_tables(self) -> list[keras.Variable]:
         """The weights that have one row for each item. The first holds the items' vectors."""
         return []
@@ -134,7 +126,8 @@ class Recommender(keras.Model):
 
     def own_callbacks(self, steps: int, given: list[Any]) -> list[keras.callbacks.Callback]:
         """What a `fit` of this many `steps` needs beside the callbacks that it was `given`."""
-        return [AveragedWeights()] if self.optimizer.use_ema else []
+        optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        return [AveragedWeights()] if optimizer.use_ema else []
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
         """Set the weights that are solved for, and not trained.
@@ -255,12 +248,21 @@ class Recommender(keras.Model):
                 "weights' shapes, so leave them out, or train afresh."
             )
         for new, old in zip(copy._lasting_weights(), self._lasting_weights(), strict=True):
-            values = old.numpy()
-            if self._is_item_table(old):
-                values, known = new.numpy(), values
-                values[is_old] = known[old_rows[is_old]]
+            values = tf.convert_to_tensor(old)
+            if self._is_item_table(old) and vocabulary is not self.vocabulary:
+                values = tf.gather(values, old_rows.clip(min=0))
+                fresh = np.flatnonzero(~is_old)
+                starts = tf.gather(tf.convert_to_tensor(new), fresh)
+                values = tf.tensor_scatter_nd_update(values, fresh[:, None], starts)
             new.assign(values)
         return copy
+
+    def become(self, twin: Self) -> None:
+        """Take the weights and settings of this same model, as made for other hardware."""
+        if twin is not self:
+            self.config = twin.config
+            for own, other in zip(self.weights, twin.weights, strict=True):
+                own.assign(other)
 
     def _shapes(self) -> list[tuple[int, ...]]:
         """Those of the lasting weights, but for the number of items."""
@@ -273,20 +275,6 @@ class Recommender(keras.Model):
         left_out = set(map(id, [self.rarity, *self.log_specific_weights()]))
         return [weight for weight in self.weights if id(weight) not in left_out]
 
-    def compile(self, optimizer: Any = None, jit_compile: bool = True, **options: Any) -> None:
-        """As in Keras, but with XLA on and a default optimizer."""
-        if any(options.get(name) for name in ("loss", "metrics", "weighted_metrics")):
-            raise TfrecError(
-                "compile takes no loss or metrics: the loss is the model's own, and "
-                "tfrec_core.evaluate measures its lists."
-            )
-        super().compile(optimizer or self.default_optimizer(), jit_compile=jit_compile, **options)
-        if not self.optimizer.built:  # Else the step is traced twice.
-            self.optimizer.build(self.trainable_weights)
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        self.compile(**keras.saving.deserialize_keras_object(config))
-
     def fit(self, x: Any = None, **options: Any) -> keras.callbacks.History:
         """As in Keras, but `x` and `validation_data` may be logs, and `compile` is optional."""
         if options.get("batch_size") or options.get("validation_split"):
@@ -294,7 +282,7 @@ class Recommender(keras.Model):
                 "fit takes no batch_size or validation_split. The batch is one of the model's "
                 "settings, and validation_data takes a log."
             )
-        log = None if isinstance(x, tf.data.Dataset) else read_for(self.config, x)
+        log = None if isinstance(x, tf.data.Dataset) else read_to_learn(self.config, x)
         history = keras.callbacks.History()
         solvable = log if self.trainable else None
         if solvable is not None and not self.solves_last:  # so that checkpoints are whole
@@ -309,37 +297,21 @@ class Recommender(keras.Model):
         if not self.compiled:
             self.compile()
         if options.get("validation_data") is not None:
-            options["validation_data"] = self._as_dataset(options["validation_data"])
+            options["validation_data"] = self.dealt(self._as_dataset(options["validation_data"]))
         given = list(options.get("callbacks") or [])
         steps = int(options.get("steps_per_epoch") or dataset.cardinality())
         options["callbacks"] = self.own_callbacks(options.get("epochs", 1) * steps, given) + given
-        return super().fit(dataset, **{"shuffle": False, **options})
+        return super().fit(self.dealt(dataset), **{"shuffle": False, **options})
 
     def evaluate(self, x: Any = None, **options: Any) -> Any:
         """The loss, as in Keras, but `x` may be a log. `tfrec_core.evaluate` measures the lists."""
         if not self.compiled:
             self.compile()
-        return super().evaluate(self._as_dataset(x), **options)
+        is_from_fit = options.get("_use_cached_eval_dataset")
+        return super().evaluate(x if is_from_fit else self.dealt(self._as_dataset(x)), **options)
 
     def _as_dataset(self, data: Any) -> tf.data.Dataset:
         return data if isinstance(data, tf.data.Dataset) else self.dataset(data)
-
-    def train_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        with tf.GradientTape() as tape:
-            loss = self.batch_loss(batch, training=True)
-        weights = self.trainable_weights
-        # Made dense, which sums the rows of a repeated id: Adam would square each row apart.
-        gradients = [tf.convert_to_tensor(gradient) for gradient in tape.gradient(loss, weights)]
-        self.optimizer.apply(gradients, weights)
-        return self._track(loss)
-
-    def test_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return self._track(self.batch_loss(batch, training=False))
-
-    def _track(self, loss: Tensor) -> dict[str, Tensor]:
-        tracker = next(metric for metric in self.metrics if metric.name == "loss")
-        tracker.update_state(loss)
-        return dict(self.get_metrics_result())
 
     def get_config(self) -> dict[str, Any]:
         # The ids go in the config because a .keras file corrupts an adapted StringLookup.

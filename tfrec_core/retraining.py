@@ -16,9 +16,10 @@ from tfrec_core.evaluation import evaluate, examine
 from tfrec_core.examples import require_shared_items
 from tfrec_core.gate import judge
 from tfrec_core.goal import Goal
+from tfrec_core.hardware import Hardware
 from tfrec_core.histories import read_for
 from tfrec_core.memory import Memory
-from tfrec_core.protocol import examples_to_test, metrics_of
+from tfrec_core.protocol import examples_to_test, fingerprint, metrics_of
 from tfrec_core.reading import Source
 from tfrec_core.reading.log import is_table
 from tfrec_core.runs import Run
@@ -44,6 +45,7 @@ def retrain(
     max_recall_loss: float | None = None,
     force: bool = False,
     callbacks: Callbacks = (),
+    hardware: Hardware | None = None,
     console: Console | None = None,
 ) -> Run:
     """Do what `tfrec fit --from` does, short of writing anything. `run` is left as it is.
@@ -59,7 +61,9 @@ def retrain(
             `run` was given a share.
         force: return the new model even if it validates worse, which is otherwise an error.
         callbacks: Keras callbacks. They see the passes before validation as one epoch.
+        hardware: as in `train`.
     """
+    hardware = hardware or Hardware.find()
     console, old = console or Console(stderr=True), run.model
     min_item_clicks = min_item_clicks or run.metrics["protocol"]["min_item_clicks"]
     goal = Goal(tail_share, max_recall_loss).instead_of(settings or {})
@@ -83,6 +87,10 @@ def retrain(
         highlight=False,
     )
 
+    hardware.require_same(
+        [*fingerprint(merged), seed],
+        "The workers have different runs, data or seeds. Give each the very same command.",
+    )
     keras.utils.set_random_seed(seed)
     config = old.config_class.parse({**dict(old.config), **(settings or {})})
     vocabulary_of = partial(_decayed, old.vocabulary, config.head_share)
@@ -90,7 +98,14 @@ def retrain(
     vocabulary = vocabulary_of(merged, is_new)
     old.require_room(len(vocabulary), config)
     model = old.with_vocabulary(vocabulary, **(settings or {}))
-    learn = partial(train_on_new, model, console=console, passes=epochs or PASSES, replay=REPLAY)
+    learn = partial(
+        train_on_new,
+        model,
+        console=console,
+        hardware=hardware,
+        passes=epochs or PASSES,
+        replay=REPLAY,
+    )
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
     history = learn(earlier, earlier.touched_by(is_earlier_new), callbacks=callbacks)
     candidate = solved(model.with_vocabulary(vocabulary_of(earlier, is_earlier_new)), earlier)

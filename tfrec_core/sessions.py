@@ -1,5 +1,6 @@
 """A click log as flat arrays, which is how splitting, training and evaluation want it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -8,6 +9,7 @@ import numpy as np
 
 from tfrec_core.arrays import Array, concatenated_ranges, run_starts, stable_order
 from tfrec_core.reading import Log, Source, read_log
+from tfrec_core.shelf import Shelf
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,8 @@ class Sessions:
             time, and those of a log without times, are ranked in the order of their sessions.
         clock: if the log has times, the second since 1970 of each moment.
         keys: a 64-bit stand-in for the id of each number in `session`.
+        shelf: the older sessions of a large log, which wait on disk. The arrays above, `len` and
+            every place leave them out. `item_clicks`, `counts` and `parts` take them in.
     """
 
     task: ClassVar[str] = "sessions"
@@ -32,6 +36,7 @@ class Sessions:
     moment: Array
     clock: Array | None
     keys: Array
+    shelf: Shelf | None = None
 
     @classmethod
     def read(cls, log: "Source | Sessions") -> "Sessions":
@@ -44,7 +49,7 @@ class Sessions:
     def of(cls, log: Log) -> Self:
         """The sessions of a log that has been read."""
         moment, clock = moments(log.times, len(log.codes), per_second=10**6)
-        return cls(log.ids, log.codes, log.owners, moment, clock, log.keys)
+        return cls(log.ids, log.codes, log.owners, moment, clock, log.keys, log.shelf)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -77,7 +82,27 @@ class Sessions:
     @cached_property
     def item_clicks(self) -> Array:
         """`[ids]`: the number of clicks on each item."""
-        return np.bincount(self.codes, minlength=len(self.ids))
+        clicks = np.bincount(self.codes, minlength=len(self.ids))
+        return clicks if self.shelf is None else clicks + self.shelf.item_clicks
+
+    @property
+    def total(self) -> int:
+        """The number of sessions, with any on the shelf."""
+        return len(self) + (self.shelf.sessions if self.shelf else 0)
+
+    @property
+    def part_count(self) -> int:
+        return 1 if self.shelf is None else len(self.shelf)
+
+    def part(self, number: int) -> "Sessions":
+        """One of `part_count` random samples that fit in memory, and together are the whole log."""
+        if self.shelf is None:
+            return self
+        return self.shelf.beside(number, self.take(np.arange(number, len(self), self.part_count)))
+
+    def parts(self) -> Iterator["Sessions"]:
+        """Each `part` in turn."""
+        return map(self.part, range(self.part_count))
 
     def pairs(self) -> Array:
         """`[clicks]`: a number that is the same only for clicks on one item in one session."""
@@ -97,6 +122,11 @@ class Sessions:
             self, codes=self.codes[clicks], session=self.session[clicks], moment=self.moment[clicks]
         )
 
+    def only_items(self, is_kept: Array) -> Self:
+        """Only the clicks on the items that a mask over `ids` picks."""
+        shelf = self.shelf and self.shelf.only_items(is_kept)
+        return replace(self.select(is_kept[self.codes]), shelf=shelf)
+
     def before(self, moment: int) -> Self:
         """The log as it stood just before `moment`."""
         return self.select(self.moment < moment)
@@ -105,16 +135,19 @@ class Sessions:
         """These sessions, in this order. A session may be named more than once."""
         taken, lengths = self.select(self.places(sessions)), self.lengths[sessions]
         numbers = np.repeat(np.arange(len(sessions), dtype=np.int32), lengths)
-        return replace(taken, session=numbers, keys=self.keys[self.session[self.starts[sessions]]])
+        keys = self.keys[self.session[self.starts[sessions]]]
+        return replace(taken, session=numbers, keys=keys, shelf=None)
 
     def counts(self) -> dict[str, int]:
         """The size of the log, as `metrics.json` gives it."""
+        events = int(self.item_clicks.sum())
+        too_short = int(np.sum(self.lengths == 1)) + (self.shelf.too_short if self.shelf else 0)
         return {
-            "events": len(self.codes),
-            "sessions": len(self),
+            "events": events,
+            "sessions": self.total,
             "items": int(np.count_nonzero(self.item_clicks)),
-            "examples": len(self.codes) - len(self),
-            "sessions_too_short": int(np.sum(self.lengths == 1)),
+            "examples": events - self.total,
+            "sessions_too_short": too_short,
         }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
-from tfrec_core.examples import Examples, HiddenItems, NextClicks
+from tfrec_core.examples import Examples, HiddenItems, NextClicks, affordable
 from tfrec_core.histories import MIN_POSITIVES, Histories
 from tfrec_core.sessions import Sessions
 
@@ -39,7 +39,7 @@ def drop_rare_items(sessions: Sessions, min_clicks: int) -> Sessions:
     """Only the clicks on items that have at least `min_clicks`."""
     if min_clicks <= 1:
         return sessions
-    kept = sessions.select(sessions.item_clicks[sessions.codes] >= min_clicks)
+    kept = sessions.only_items(sessions.item_clicks >= min_clicks)
     before, after = (len(log.codes) - len(log) for log in (sessions, kept))
     if after < MIN_EXAMPLES <= before:
         raise TfrecError(
@@ -54,14 +54,14 @@ def period_starts(sessions: Sessions, periods: int) -> list[int]:
 
     Each period holds a tenth of the examples, or `MAX_HELD_OUT` if that is less.
     """
-    examples = sessions.counts()["examples"]
+    examples = len(sessions.codes) - len(sessions)
     if examples < MIN_EXAMPLES:
         raise TfrecError(
             f"Only {examples} clicks follow another click of their session, and training needs "
             f"{MIN_EXAMPLES}. Use a longer log. Check that the session column gives all the clicks "
             "of a visit the same id, and that --session-gap and --event-type leave enough."
         )
-    size = min(int(HELD_OUT_SHARE * examples), MAX_HELD_OUT)
+    size = min(int(HELD_OUT_SHARE * examples), affordable(MAX_HELD_OUT, len(sessions.ids)))
     moments = np.delete(sessions.moment, sessions.starts)
     moments.sort()
     return [int(moments[-size * remaining]) for remaining in range(periods, 0, -1)]
@@ -116,7 +116,7 @@ def _by_user(histories: Histories, parts: int) -> tuple[Sessions, list[HeldOut]]
             f"positives, and training needs {MIN_EXAMPLES}. Use a longer log, and check the user "
             "column, --min-rating and --min-item-clicks."
         )
-    size = min(int(HELD_OUT_SHARE * len(users)), MAX_HELD_OUT_USERS)
+    size = min(int(HELD_OUT_SHARE * len(users)), affordable(MAX_HELD_OUT_USERS, len(histories.ids)))
     part_of = np.zeros(len(histories), int)
     part_of[users[: parts * size]] = 1 + np.arange(parts * size) // size
 

@@ -19,7 +19,9 @@ from tfrec_core.callbacks import (
 )
 from tfrec_core.checkpoints import Checkpoint, History, KeepBest, Progress
 from tfrec_core.exposure import measure_rarity
+from tfrec_core.hardware import Hardware
 from tfrec_core.recommender import Recommender
+from tfrec_core.replicas import gathered
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 
@@ -32,6 +34,7 @@ PASSES = 2
 REPLAY = 2
 RATE = 0.3
 Callbacks = Sequence[keras.callbacks.Callback]
+PLAIN = Hardware()
 
 
 def fit_until_best(
@@ -42,6 +45,7 @@ def fit_until_best(
     console: Console,
     checkpoint: Checkpoint | None = None,
     callbacks: Callbacks = (),
+    hardware: Hardware = PLAIN,
 ) -> tuple[History, int]:
     """Train, and keep the weights of the epoch whose figures from `measure` have the best mean.
 
@@ -55,16 +59,33 @@ def fit_until_best(
     """
     if not model.trainable_weights:
         return [], 0
-    dataset = model.dataset(sessions)
-    progress = Progress()
+    trained, progress = hardware.holding(model), Progress()
+    dataset = trained.dataset(sessions)
     if checkpoint and checkpoint.resumes and checkpoint.path.exists():
-        progress = checkpoint.restore(model)
+        progress = checkpoint.restore(trained)
         console.print(f"Resuming after epoch {len(progress.history)}.", highlight=False)
+    hardware.require_same(
+        [len(progress.history)],
+        "The workers do not all see the same checkpoint. Give each --resume, and an --out on "
+        "storage that they share.",
+    )
+
+    def chiefs_figures() -> dict[str, float]:  # Machines may round apart, but must stop together.
+        model.become(trained)
+        figures = measure()
+        agreed = gathered(hardware.strategy, list(figures.values()))[0]
+        return dict(zip(figures, agreed.tolist(), strict=True))
+
     patience = epochs or min(math.ceil(PATIENCE_STEPS / len(dataset)), 5)
     first, last = len(progress.history), epochs or MAX_EPOCHS
     if first < last and progress.epochs_without_gain < patience:
-        callbacks = [Validation(measure), KeepBest(progress, patience, checkpoint), *callbacks]
-        _fit(model, dataset, range(first, last), callbacks, ProgressBar(console, "Epoch {:<3}"))
+        callbacks = [
+            Validation(chiefs_figures),
+            KeepBest(progress, patience, checkpoint),
+            *callbacks,
+        ]
+        _fit(trained, dataset, range(first, last), callbacks, ProgressBar(console, "Epoch {:<3}"))
+    model.become(trained)
     model.set_weights(progress.best_weights)
     console.print(
         f"Epoch {progress.best_epoch} is kept, as the best on validation.", highlight=False
@@ -73,14 +94,14 @@ def fit_until_best(
 
 
 def catch_up(
-    model: Recommender, sessions: Sessions, is_new: Array, console: Console
+    model: Recommender, sessions: Sessions, is_new: Array, console: Console, hardware: Hardware
 ) -> Recommender:
     """A copy of `model` that has also learned the sessions, or users, that `is_new` marks.
 
     New items join the catalogue, and the head and tail are drawn again.
     """
     model = model.with_vocabulary(Vocabulary.from_sessions(sessions, model.config.head_share))
-    if train_on_new(model, sessions, is_new, console):
+    if train_on_new(model, sessions, is_new, console, hardware):
         model = model.with_vocabulary(model.vocabulary)  # leaves the spent optimizer behind
     return solved(model, sessions)
 
@@ -98,6 +119,7 @@ def train_on_new(
     sessions: Sessions,
     is_new: Array,
     console: Console,
+    hardware: Hardware,
     passes: int = PASSES,
     replay: int = REPLAY,
     callbacks: Callbacks = (),
@@ -107,16 +129,20 @@ def train_on_new(
         return []
     new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
     replayed = np.random.permutation(old)[: passes * replay * len(new)]
-    dataset = model.dataset(sessions.take(np.concatenate([np.tile(new, passes), replayed])))
+    trained = hardware.holding(model)
+    dataset = trained.dataset(sessions.take(np.concatenate([np.tile(new, passes), replayed])))
 
     optimizer = model.default_optimizer()
     rate = RATE * float(optimizer.learning_rate)
-    if not model.compiled:
+    if not trained.compiled:
         settings = optimizer.get_config() | {"learning_rate": rate, "use_ema": False}
-        model.compile(type(optimizer).from_config(settings))
+        with hardware.strategy.scope():
+            trained.compile(type(optimizer).from_config(settings))
     kind = "more users" if model.config.task == "users" else "newer sessions"
     progress = ProgressBar(console, f"Catching up on {len(new):,} {kind}")
-    return _fit(model, dataset, range(1), [FallingRate(rate), *callbacks], progress)
+    history = _fit(trained, dataset, range(1), [FallingRate(rate), *callbacks], progress)
+    model.become(trained)
+    return history
 
 
 def _fit(

@@ -69,7 +69,7 @@ class Vocabulary:
         np.maximum.at(last_click, sessions.codes, sessions.moment)
         order = np.lexsort((-last_click, -clicks))[: np.count_nonzero(clicks)]
         head_size = head_size_of(len(order), head_share)
-        return cls(sessions.ids[order], clicks[order], head_size, len(sessions))
+        return cls(sessions.ids[order], clicks[order], head_size, sessions.total)
 
     def __len__(self) -> int:
         return len(self.ids)

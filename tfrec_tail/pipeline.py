@@ -1,18 +1,21 @@
 """The tf.data pipeline: packed rows of sessions, in batches of one shape."""
 
+from functools import lru_cache
+
 import numpy as np
 import tensorflow as tf
 
 from tfrec_core.arrays import PADDING, Array, Tensor
-from tfrec_core.batching import mapped_with_seeds
+from tfrec_core.batching import mapped_with_seeds, with_seeds
 from tfrec_core.errors import TfrecError
+from tfrec_core.negatives import NegativeSampler, slots
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
-from tfrec_tail.negatives import NegativeSampler, slots
 from tfrec_tail.packing import pack
 
 OLDEST_WEIGHT = 0.25
 """What is left of a click's weight once it is old, against 1.25 for the newest."""
+_ROW_TYPES = {"items": tf.int32, "targets": tf.int32, "starts": tf.bool, "weights": tf.float32}
 
 
 def packed_dataset(
@@ -27,67 +30,71 @@ def packed_dataset(
 ) -> tf.data.Dataset:
     """One pass over `sessions`, in a new order and with new negatives each time.
 
+    A large log is read from its shelf a part at a time, in a new order too.
+
     Each batch is a dict of:
 
     - `items`, `targets`: int32 `[rows, length]`, a click and the one after it;
     - `starts`: bool `[rows, length]`, where a session begins;
     - `weights`: float32 `[rows, length]`, 0 for padding, and 1 on average elsewhere;
-    - with a sampler, `negatives` `[size]`, and `item_slots` and `target_slots` `[rows, length]`,
-      which say where among the negatives each item and target is.
+    - with a sampler, `negatives` and their `log_chances` `[size]`; and `item_slots` and
+      `target_slots` `[rows, length]`, which say where among the negatives each item and target is.
     """
-    indices = vocabulary.indices(sessions.ids)
-    if np.any(sessions.item_clicks[indices == PADDING]):
-        sessions = sessions.select((indices != PADDING)[sessions.codes])
-    if len(sessions.codes) == len(sessions):
-        raise TfrecError(
-            "No session has two clicks on items that the model knows, so there is nothing to "
-            "learn. Build the model for this log, and check the session column."
-        )
-    places, starts = pack(sessions.starts, sessions.lengths, length, seed, multiple=rows)
-    row_count = len(places)
-    places, starts = tf.constant(places), tf.constant(starts)
-    # Looked up a batch at a time, which spares a large log three more copies.
-    clicks = tf.constant(indices[sessions.codes])
-    weights = tf.constant(_target_weights(sessions, half_life))
+    indices, last = vocabulary.indices(sessions.ids), int(sessions.moment.max())
+    first = sessions.shelf.first_moment if sessions.shelf else 0
 
-    def make_batch(row_numbers: Tensor, random: Tensor) -> dict[str, Tensor]:
-        here = tf.gather(places, row_numbers)
-        is_click = tf.cast(here != PADDING, tf.int32)
-        batch = {
-            "items": tf.gather(clicks, here * is_click) * is_click,
-            "targets": tf.gather(clicks, here + 1) * is_click,
-            "starts": tf.gather(starts, row_numbers),
-            "weights": tf.gather(weights, here + 1),  # Padding reads the first click, which has 0.
-        }
+    @lru_cache(maxsize=1)
+    def packed(number: int) -> tuple[Array, ...]:
+        part = sessions.part(number)
+        if np.any(part.item_clicks[indices == PADDING]):
+            part = part.only_items(indices != PADDING)
+        places, starts = pack(part.starts, part.lengths, length, seed, multiple=rows)
+        clicks, is_click = indices[part.codes], places != PADDING
+        weights = _target_weights(part, first, last, half_life)
+        # Padding reads the first click's weight, which is 0.
+        return clicks[places] * is_click, clicks[places + 1] * is_click, starts, weights[places + 1]
+
+    def shuffled(number: Array, random: Array) -> list[Array]:
+        arrays = packed(int(number))
+        order = np.random.default_rng(random % 2**32).permutation(len(arrays[0]))
+        return [each.take(order, axis=0).reshape(-1, rows, length) for each in arrays]
+
+    @tf.autograph.experimental.do_not_convert
+    def batches_of(number: Tensor, random: Tensor) -> tf.data.Dataset:
+        arrays = tf.numpy_function(shuffled, [number, random], list(_ROW_TYPES.values()), False)
+        shaped = (tf.ensure_shape(each, [None, rows, length]) for each in arrays)
+        return tf.data.Dataset.from_tensor_slices(dict(zip(_ROW_TYPES, shaped, strict=True)))
+
+    def with_negatives(batch: dict[str, Tensor], random: Tensor) -> dict[str, Tensor]:
         if sampler is not None:
-            batch["negatives"] = tf.ensure_shape(sampler.draw(random), [sampler.size])
+            batch["negatives"], batch["log_chances"] = sampler.draw(random)
             batch["item_slots"] = slots(batch["negatives"], batch["items"])
             batch["target_slots"] = slots(batch["negatives"], batch["targets"])
         return batch
 
-    return mapped_with_seeds(_shuffled_batches(row_count, rows, seed), make_batch, seed)
+    count = sessions.part_count
+    steps = sum(len(packed(number)[0]) for number in range(count)) // rows
+    if not steps:
+        raise TfrecError(
+            "No session has two clicks on items that the model knows, so there is nothing to "
+            "learn. Build the model for this log, and check the session column."
+        )
+    parts = with_seeds(tf.data.Dataset.range(count).shuffle(count, seed), seed + 1)
+    batches = parts.flat_map(batches_of).apply(tf.data.experimental.assert_cardinality(steps))
+    return mapped_with_seeds(batches, with_negatives, seed)
 
 
-def _shuffled_batches(count: int, size: int, seed: int) -> tf.data.Dataset:
-    """Row numbers, in a new order each epoch. `Dataset.shuffle` would take 300 bytes for each."""
+def _target_weights(sessions: Sessions, first: int, last: int, half_life: float) -> Array:
+    """Each click's weight as a target, in a log of the moments from `first` to `last`.
 
-    @tf.autograph.experimental.do_not_convert
-    def batches(random: Tensor) -> tf.data.Dataset:
-        order = tf.random.experimental.stateless_shuffle(tf.range(count), [random, 0])
-        return tf.data.Dataset.from_tensor_slices(tf.reshape(order, [-1, size]))
-
-    epoch = tf.data.Dataset.random(seed + 1, rerandomize_each_iteration=True).take(1)
-    return epoch.flat_map(batches).apply(tf.data.experimental.assert_cardinality(count // size))
-
-
-def _target_weights(sessions: Sessions, half_life: float) -> Array:
-    """Each click's weight as a target. `half_life` is a share of the log; 0 weights all alike."""
+    `half_life` is a share of that log; 0 weights all alike.
+    """
     weights = np.ones(len(sessions.moment), np.float32)
     if half_life:
-        weights -= np.divide(sessions.moment, sessions.moment.max(), dtype=np.float32)  # its age
-        weights /= -half_life
+        weights = np.divide(sessions.moment - last, half_life * (last - first), dtype=np.float32)
         np.exp2(weights, out=weights)
         weights += OLDEST_WEIGHT
     weights[sessions.starts] = 0
-    weights /= weights.sum() / (len(weights) - len(sessions))
+    if examples := len(weights) - len(sessions):
+        weights /= weights.sum() / examples
     return weights

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import random
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,11 +10,15 @@ import tensorflow as tf
 from keras import ops
 
 from tfrec_core.arrays import PADDING, Tensor
+from tfrec_core.batching import filling
 from tfrec_core.errors import TfrecError
-from tfrec_core.histories import read_for
+from tfrec_core.histories import read_to_learn
+from tfrec_core.negatives import NegativeSampler
 from tfrec_core.products import products
 from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
+from tfrec_core.room import TABLE_COPIES, require_catalogue
+from tfrec_core.row_adam import RowAdam, by_rows
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail.config import NetworkConfig, SessionConfig
@@ -24,7 +27,6 @@ from tfrec_tail.layers.preference import PreferenceMechanism
 from tfrec_tail.layers.rectification import Rectification
 from tfrec_tail.layers.repeats import RepeatPointer
 from tfrec_tail.losses import SummedCrossEntropy
-from tfrec_tail.negatives import NegativeSampler
 from tfrec_tail.output import (
     Prefixes,
     log_probabilities,
@@ -44,6 +46,7 @@ class SessionModel(Recommender):
     config_class: ClassVar[type[NetworkConfig]] = SessionConfig
     config: NetworkConfig
     has_vectors = True
+    shared_by_rows = ("negatives", "log_chances")
     unit_vectors: ClassVar[bool] = True
     """Whether tied vectors are kept at length 1."""
 
@@ -72,7 +75,17 @@ class SessionModel(Recommender):
         self.sampler = None
         if config.loss in ("sampled", "bpr"):
             self.sampler = NegativeSampler(vocabulary, config.negatives)
+            for table in self.item_tables():
+                by_rows(table)
         self.built = True
+
+    @classmethod
+    def require_room(cls, items: int, config: NetworkConfig) -> None:
+        floats = TABLE_COPIES * config.dim * (1 if config.tied_embeddings else 3)
+        if config.loss in ("sampled", "bpr"):
+            require_catalogue(items, floats, "dim")
+        else:  # Adam's own two copies and a gradient, and the scores of every click in a batch
+            require_catalogue(items, 1.5 * floats + 4 * config.batch_clicks, "batch_clicks or dim")
 
     def make_encoder(self) -> keras.Layer:
         """A layer from `(embedded, items, starts)` to the states and the query of each prefix.
@@ -193,7 +206,7 @@ class SessionModel(Recommender):
         if self.pointer is not None:
             pointer = self.pointer(states, query, embedded, items, starts, last_only=last_only)
         seen = ops.where(visibility(items, starts, None, last_only), items[:, None, :], PADDING)
-        fields = (query * self.config.logit_scale, factors, seen, pointer)
+        fields = (ops.cast(query, "float32") * self.config.logit_scale, factors, seen, pointer)
         flatten = partial(ops.squeeze, axis=1) if last_only else _flatten
         return Prefixes(*(None if field is None else flatten(field) for field in fields))
 
@@ -201,10 +214,11 @@ class SessionModel(Recommender):
         self, prefixes: Prefixes, item_vectors: Tensor, head_size: int, training: bool = False
     ) -> Tensor:
         if prefixes.factors is None:
-            return products(prefixes.query, item_vectors)
-        return self.rectification(
+            return products(prefixes.query, item_vectors, self.layer_dtype)
+        logits = self.rectification(
             prefixes.query, prefixes.factors, item_vectors, head_size=head_size, training=training
         )
+        return ops.cast(logits, "float32")
 
     def _log_probabilities(self, prefixes: Prefixes) -> Tensor:
         item_vectors = ops.convert_to_tensor(self.item_tables()[-1])
@@ -228,7 +242,7 @@ class SessionModel(Recommender):
         logits = self._logits(
             prefixes, ops.take(table, negatives, axis=0), sampler.head_size, training
         )
-        log_chances = ops.take(sampler.log_chances, negatives)
+        log_chances = batch["log_chances"]
 
         hidden = _flatten(batch["target_slots"])[:, None]
         if self.config.loss == "bpr":
@@ -242,13 +256,13 @@ class SessionModel(Recommender):
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         return packed_dataset(
-            read_for(self.config, log),
+            read_to_learn(self.config, log),
             self.vocabulary,
             rows=self._batch_rows(),
             length=self.max_length,
             half_life=self.config.half_life,
             sampler=self.sampler,
-            seed=random.getrandbits(31),  # follows keras.utils.set_random_seed
+            seed=self.pipeline_seed(),
         )
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
@@ -258,7 +272,7 @@ class SessionModel(Recommender):
         """
         steps = self.vocabulary.counts.sum() / (self._batch_rows() * self.max_length)
         momentum = float(1 - 1 / min(max(steps / 2, 1), 1000))
-        return keras.optimizers.Adam(
+        return RowAdam(
             self.config.learning_rate,
             beta_2=0.99,
             weight_decay=self.config.weight_decay or None,
@@ -267,8 +281,10 @@ class SessionModel(Recommender):
         )
 
     def _batch_rows(self) -> int:
-        clicks = min(self.config.batch_clicks, self.vocabulary.counts.sum() / MIN_STEPS_PER_EPOCH)
-        return math.ceil(clicks / self.max_length)
+        clicks = self.vocabulary.counts.sum()
+        batch = filling(self.config.batch_clicks, clicks, self.replicas)
+        rows = math.ceil(min(batch, clicks / MIN_STEPS_PER_EPOCH) / self.max_length)
+        return rows + -rows % self.replicas
 
 
 def _flatten(by_row: Tensor) -> Tensor:

@@ -38,15 +38,27 @@ class KLAnnealing(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: dict[str, Any] | None = None) -> None:
         self._starts: list[tuple[keras.Variable, float]] = []
+        self._before_epoch: int | None = None
+
+    def on_epoch_begin(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        self._before_epoch = None
 
     def on_train_batch_begin(self, batch: int, logs: dict[str, Any] | None = None) -> None:
         if not self._starts:  # Not before, as another callback may restore a checkpoint.
             betas = self._latent_betas() if self._given is None else [self._given]
             self._starts = [(beta, float(beta.numpy())) for beta in betas]
             self._first_step = int(self.model.optimizer.iterations.numpy())
+        if self._before_epoch is None:  # Read once an epoch, as reading makes a GPU wait.
+            self._before_epoch = self._steps_made() - batch
+        self._move_to(self._before_epoch + batch)
 
-    def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
-        steps = int(self.model.optimizer.iterations.numpy()) - self._first_step
+    def on_epoch_end(self, epoch: int, logs: dict[str, Any] | None = None) -> None:
+        self._move_to(self._steps_made())
+
+    def _steps_made(self) -> int:
+        return int(self.model.optimizer.iterations.numpy()) - self._first_step
+
+    def _move_to(self, steps: int) -> None:
         for beta, start in self._starts:
             beta.assign(min(self.cap, start + steps / self.total_steps))
 

@@ -1,8 +1,7 @@
 """What the neural user-history models share: everything but the code in the middle."""
 
 import math
-import random
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -10,8 +9,12 @@ import tensorflow as tf
 from keras import ops
 
 from tfrec_core.arrays import Tensor
+from tfrec_core.batching import filling
+from tfrec_core.negatives import NegativeSampler
 from tfrec_core.products import products
 from tfrec_core.reading import Source
+from tfrec_core.room import TABLE_COPIES, require_catalogue
+from tfrec_core.row_adam import RowAdam, by_rows
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.config import AutoencoderConfig
@@ -30,6 +33,7 @@ class Autoencoder(HistoryModel):
     config_class: ClassVar[type[AutoencoderConfig]] = AutoencoderConfig
     config: AutoencoderConfig
     has_vectors = True
+    shared_by_rows = ("columns", "column_weights")
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
@@ -46,14 +50,37 @@ class Autoencoder(HistoryModel):
             self.to_code = built(keras.layers.Dense(config.dim), config.hidden)
             self.from_code = built(keras.layers.Dense(config.hidden, "tanh"), config.dim)
         self.reconstruction = keras.metrics.Mean("reconstruction")
+        self.sampler = None
+        if config.negatives:
+            self.sampler = NegativeSampler(vocabulary, max(config.negatives, 2))
+            for table in self.item_tables():
+                by_rows(table)
         self.built = True
+
+    @classmethod
+    def require_room(cls, items: int, config: AutoencoderConfig) -> None:
+        floats = TABLE_COPIES * (config.hidden or config.dim)
+        if config.for_catalogue(items).negatives:
+            require_catalogue(items, floats, "dim")
+        else:  # Adam's own two copies and a gradient, and a batch's logits
+            batch_floats = 4 * (config.batch_size or MAX_BATCH)
+            require_catalogue(items, 1.5 * floats + batch_floats, "dim or batch_size")
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return super().from_config({"negatives": 0, **config})  # A file that names none has none.
 
     def item_tables(self) -> list[keras.Variable]:
         return [self.embeddings, self.item_bias]
 
-    def summarize(self, histories: Tensor | tf.SparseTensor) -> Tensor:
-        """`[batch, width]`: each history's summed item vectors, over the root of their number."""
-        summed = sum_rows(histories, self.embeddings)
+    def summarize(self, histories: Tensor | tf.SparseTensor, vectors: Tensor = None) -> Tensor:
+        """`[batch, width]`: each history's summed item vectors, over the root of their number.
+
+        Args:
+            vectors: one for each column of `histories`; by default, those of the whole catalogue.
+        """
+        vectors = self.embeddings if vectors is None else vectors
+        summed = sum_rows(histories, vectors, self.layer_dtype)
         return summed * ops.rsqrt(self.lengths(histories)) + self.input_bias
 
     def lengths(self, histories: Tensor | tf.SparseTensor) -> Tensor:
@@ -79,11 +106,13 @@ class Autoencoder(HistoryModel):
         return products(self._query(code), self.embeddings) + self._bias()
 
     def _query(self, code: Tensor) -> Tensor:
-        return code if self.from_code is None else self.from_code(code)
+        return ops.cast(code if self.from_code is None else self.from_code(code), "float32")
 
-    def _bias(self) -> Tensor:
+    def _bias(self, columns: Tensor = None) -> Tensor:
+        """That of these items, or of all."""
         shares = self.vocabulary.counts / self.vocabulary.histories
-        return self.item_bias + np.log(shares).astype(np.float32)
+        parts = [self.item_bias, np.log(shares).astype(np.float32)]
+        return ops.add(*(parts if columns is None else [ops.take(p, columns, 0) for p in parts]))
 
     def query_vectors(self, history: Tensor) -> Tensor:
         query = self._query(self.code(self.summarize(self.as_sets(history))))
@@ -100,9 +129,15 @@ class Autoencoder(HistoryModel):
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
         positives = ops.cast(batch["items"] > 0, self.compute_dtype)
         inputs = ops.cast(batch["items"] == KEPT, self.compute_dtype) if training else positives
-        code, penalty = self.training_code(self.summarize(inputs), batch["users"], training)
-        loss = BernoulliLoss() if self.config.likelihood == "bernoulli" else MultinomialLoss()
-        reconstruction = loss(positives, self.decode(code))
+        columns = batch.get("columns")
+        vectors = self.embeddings if columns is None else ops.take(self.embeddings, columns, 0)
+        summary = self.summarize(inputs, vectors)
+        code, penalty = self.training_code(summary, batch["users"], training)
+        logits = products(self._query(code), vectors, self.layer_dtype) + self._bias(columns)
+        loss = BernoulliLoss if self.config.likelihood == "bernoulli" else MultinomialLoss
+        reconstruction = ops.mean(
+            loss.weighted(positives, logits, batch.get("column_weights", 1.0))
+        )
         self.reconstruction.update_state(reconstruction)
         return reconstruction + penalty
 
@@ -111,7 +146,8 @@ class Autoencoder(HistoryModel):
             self.positives(log),
             batch_size=self._batch_size(),
             dropout=self.config.dropout,
-            seed=random.getrandbits(31),  # follows keras.utils.set_random_seed
+            sampler=self.sampler,
+            seed=self.pipeline_seed(),
         )
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
@@ -132,12 +168,14 @@ class Autoencoder(HistoryModel):
         )
 
     def _batch_size(self) -> int:
-        fitted = min(MAX_BATCH, math.ceil(self.vocabulary.histories / MIN_STEPS_PER_EPOCH))
-        return self.config.batch_size or fitted
+        users = self.vocabulary.histories
+        fitted = min(filling(MAX_BATCH, users, self.replicas), users / MIN_STEPS_PER_EPOCH)
+        size = self.config.batch_size or math.ceil(fitted)
+        return size + -size % self.replicas
 
 
 @keras.saving.register_keras_serializable("tfrec")
-class DecayingAdam(keras.optimizers.Adam):
+class DecayingAdam(RowAdam):
     """Adam whose weight decay spares the biases, in a reloaded model too."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -3,11 +3,18 @@
 A setting that is None is left to training. The saved model holds what validation chose.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from tfrec_core.config import Config, Task
+
+MAX_WHOLE = 30_000
+"""By default, a larger catalogue's loss is taken on a sample of `NEGATIVES` items."""
+NEGATIVES = 4096
+MAX_LINKED = 100_000
+"""By default, a larger catalogue has no item path: solving it would take most of an hour."""
+LINKS = 512
 
 
 class HistoryConfig(Config):
@@ -44,6 +51,13 @@ class AutoencoderConfig(HistoryConfig):
     decay: float = Field(0.975, gt=0, le=1)
     weight_decay: float = Field(2.0, ge=0)
     average_weights: bool = True
+    negatives: int | None = Field(None, ge=0)
+
+    def for_catalogue(self, items: int) -> Self:
+        by_size = NEGATIVES if items > MAX_WHOLE else 0
+        return (
+            self if self.negatives is not None else self.model_copy(update={"negatives": by_size})
+        )
 
 
 class CDAEConfig(AutoencoderConfig):
@@ -59,9 +73,13 @@ class VAEConfig(AutoencoderConfig):
     beta: float = Field(0.1, ge=0)
     anneal_steps: int | None = Field(0, ge=0)
     free_bits: float = Field(0.0, ge=0)
-    links: int = Field(512, ge=0)
+    links: int | None = Field(None, ge=0)
     max_group: int = Field(12_000, ge=4)
     path_share: float | None = Field(None, ge=0, le=1)
+
+    def for_catalogue(self, items: int) -> Self:
+        config, by_size = super().for_catalogue(items), LINKS if items <= MAX_LINKED else 0
+        return config if self.links is not None else config.model_copy(update={"links": by_size})
 
 
 PLAIN: dict[str, Any] = {"beta": 1.0, "dropout": 0.0, "weight_decay": 0.5, "links": 0}

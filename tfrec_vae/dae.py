@@ -44,7 +44,7 @@ class CDAE(DAE):
         if training and self.users is not None:
             is_known = users < self.users.input_dim
             vectors = self.users(ops.where(is_known, users, 0))
-            summary += ops.where(is_known[:, None], vectors, 0)
+            summary += ops.where(is_known[:, None], ops.cast(vectors, "float32"), 0)
         return super().training_code(summary, users, training)
 
     def log_specific_weights(self) -> list[keras.Variable]:

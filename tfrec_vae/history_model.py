@@ -10,7 +10,7 @@ from scipy import sparse
 
 from tfrec_core.arrays import PADDING, Array, Tensor
 from tfrec_core.errors import TfrecError
-from tfrec_core.histories import read_for
+from tfrec_core.histories import read_to_learn
 from tfrec_core.products import products
 from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender, Score
@@ -65,8 +65,10 @@ class HistoryModel(Recommender):
 
     def positives(self, log: Source | Sessions) -> sparse.csr_array:
         """`[users, items]`, with a 1 for each of a user's items that the model knows."""
-        users = read_for(self.config, log)
-        matrix = self.item_sets(self.vocabulary.indices(users.ids)[users.codes], users.lengths)
+        users = read_to_learn(self.config, log)
+        indices = self.vocabulary.indices(users.ids)
+        parts = [self.item_sets(indices[part.codes], part.lengths) for part in users.parts()]
+        matrix = sparse.csr_array(sparse.vstack(parts))
         if np.diff(matrix.indptr).max() < 2:
             raise TfrecError(
                 "No history has two different items that the model knows, so there is nothing to "
@@ -112,8 +114,10 @@ class HistoryModel(Recommender):
         return float(value)
 
 
-def sum_rows(histories: Tensor | tf.SparseTensor, table: Tensor) -> Tensor:
+def sum_rows(
+    histories: Tensor | tf.SparseTensor, table: Tensor, within: str | None = None
+) -> Tensor:
     """`histories @ table`. A sparse history reads only its own items' rows."""
     if isinstance(histories, tf.SparseTensor):
         return tf.sparse.sparse_dense_matmul(histories, ops.convert_to_tensor(table))
-    return products(histories, ops.transpose(table))
+    return products(histories, ops.transpose(table), within)

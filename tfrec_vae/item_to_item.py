@@ -1,12 +1,11 @@
 """What the models with a weight for each pair of items share."""
 
-import duckdb
 import numpy as np
 from keras import ops
 from scipy import sparse
 
 from tfrec_core.arrays import Array, Tensor
-from tfrec_core.errors import TfrecError
+from tfrec_core.room import require_bytes
 
 BLOCK = 256
 """The rows of an items × items matrix that are worked on at once."""
@@ -29,12 +28,4 @@ def gram(rows: sparse.csr_array) -> Array:
 
 def require_memory(size: int, copies: int, advice: str) -> None:
     """Refuse at once if this many matrices of `size` × `size` weights would not fit."""
-    # DuckDB allows itself 80% of the memory, and knows of a container's limit.
-    with duckdb.connect() as db:
-        query = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
-        [(available,)] = db.sql(query).fetchall()
-    if (needed := copies * 4 * size**2) > available:
-        raise TfrecError(
-            f"A weight for each pair of {size:,} items needs {needed / 1e9:,.1f} GB of memory, and "
-            f"this machine can spare {available / 1e9:,.1f} GB. {advice}"
-        )
+    require_bytes(copies * 4 * size**2, f"A weight for each pair of {size:,} items", advice)

@@ -79,7 +79,8 @@ class LatentStatistics(keras.metrics.Metric):
 
     def __init__(self, units: int) -> None:
         super().__init__(name="latent", dtype="float32")
-        self.count, self.kl, self.beta = (self.add_variable((), "zeros") for _ in range(3))
+        self.count, self.kl = (self.add_variable((), "zeros") for _ in range(2))
+        self.beta = self.add_variable((), "zeros", aggregation="mean")
         self.sums, self.squares = (self.add_variable((units,), "zeros") for _ in range(2))
 
     def update_state(self, count: Tensor, mean: Tensor, divergences: Tensor, beta: Tensor) -> None:

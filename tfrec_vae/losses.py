@@ -19,7 +19,12 @@ class BernoulliLoss(keras.losses.Loss):
     """
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return ops.sum(ops.softplus(y_pred) - y_true * y_pred, axis=-1)
+        return self.weighted(y_true, y_pred, 1.0)
+
+    @staticmethod
+    def weighted(positives: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
+        """Its estimate from some of the items. Each stands for `weights` many; a positive, for 1."""
+        return ops.sum(weights * ops.softplus(logits) - positives * logits, axis=-1)
 
 
 @keras.saving.register_keras_serializable("tfrec")
@@ -30,7 +35,13 @@ class MultinomialLoss(keras.losses.Loss):
     """
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        return -ops.sum(y_true * ops.log_softmax(y_pred), axis=-1)
+        return self.weighted(y_true, y_pred, 1.0)
+
+    @staticmethod
+    def weighted(positives: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
+        """As `BernoulliLoss.weighted`."""
+        shifts = ops.cast(ops.log(ops.maximum(weights, 1e-30)), logits.dtype)
+        return -ops.sum(positives * ops.log_softmax(logits + shifts), axis=-1)
 
 
 @keras.saving.register_keras_serializable("tfrec")

@@ -11,11 +11,12 @@ from keras import ops
 from tfrec_core.arrays import Array, Tensor
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender, Score
+from tfrec_core.room import require_catalogue
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.annealing import KLAnnealing
 from tfrec_vae.autoencoder import Autoencoder, built
-from tfrec_vae.config import VAEConfig
+from tfrec_vae.config import AutoencoderConfig, VAEConfig
 from tfrec_vae.item_path import ItemPath
 from tfrec_vae.item_to_item import require_memory
 from tfrec_vae.latent import GaussianLatent
@@ -56,8 +57,10 @@ class VAE(Autoencoder):
             self.item_path = ItemPath(len(vocabulary), min(config.links, len(vocabulary)))
 
     @classmethod
-    def require_room(cls, items: int, config: VAEConfig) -> None:
-        if config.links:
+    def require_room(cls, items: int, config: AutoencoderConfig) -> None:
+        super().require_room(items, config)
+        if isinstance(config, VAEConfig) and (links := config.for_catalogue(items).links):
+            require_catalogue(items, 2 * 4 * links, "links")  # 4 copies of 2 tables
             advice = "Lower max_group, for example with --set max_group=5000."
             require_memory(min(config.max_group, items), 2, advice)
 

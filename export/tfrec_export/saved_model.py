@@ -14,6 +14,7 @@ import tensorflow as tf
 from tfrec_core.arrays import Array, Tensor
 from tfrec_core.atomic import new_folder
 from tfrec_core.errors import TfrecError
+from tfrec_core.hardware import Hardware
 from tfrec_core.recommender import Recommender
 from tfrec_export.defaults import Defaults
 from tfrec_export.rehearsal import rehearse
@@ -41,6 +42,7 @@ def export_saved_model(
         k, tail_boost, exclude_seen, allow: as in `Recommender.recommend`. They apply wherever a
             request does not give its own.
     """
+    model = Hardware().holding(model)  # in float32, and for one device
     defaults = Defaults.checked(model, k, tail_boost, exclude_seen, allow)
     if not all(np.isfinite(weight.numpy()).all() for weight in model.weights):
         raise TfrecError("The model has weights that are not finite. Train it at a lower rate.")

@@ -38,8 +38,9 @@ class Signatures:
         if defaults.allow is not None:
             indices = model.vocabulary.indices(defaults.allow)
             self._allowed = np.isin(np.arange(len(model.vocabulary)), indices)
-        # Shifted by one, so that PADDING reads as "".
-        self._ids = tf.constant(np.append(np.array([""], object), model.vocabulary.ids))
+        # Shifted by one, so that PADDING reads as "". A variable is saved beside the graph.
+        ids = np.append(np.array([""], object), model.vocabulary.ids)
+        self._ids = tf.Variable(ids, trainable=False, dtype=tf.string)
 
     def endpoints(self) -> list[tuple[Callable[[Tensor], Reply], tf.TensorSpec]]:
         """Each signature that the model has, with its one input."""

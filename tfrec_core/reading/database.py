@@ -11,7 +11,9 @@ import duckdb
 
 from tfrec_core.reading import files
 from tfrec_core.reading.nested import TOO_DEEP
+from tfrec_core.room import spare_bytes
 
+BYTES_PER_THREAD = 400_000_000
 _SETUP = """
 SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET streaming_buffer_size = '64MB';
 -- Looking for a space, or for text that is not ASCII, is quicker than trimming everything.
@@ -21,6 +23,8 @@ CREATE MACRO trimmed(text) AS
 _CAUSES = {
     r"tfrec: (.*)": r"\1",
     r"Maximum line size|maximum_object_size|Parallel CSV Reader": files.LONG_LINE,
+    r"Out of Memory": "It does not fit in this machine's memory and temporary folder. Give a "
+    "part of it, or set TMPDIR to a larger disk.",
     r"maximum recursion depth": TOO_DEEP,
     r"Malformed JSON.*?(line|value) (\d+): (.*?)\.": r"It is not JSON near record \2 (\3). Write "
     "one whole record on each line.",
@@ -45,6 +49,17 @@ def database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
                 if "interrupted" in str(error):
                     raise KeyboardInterrupt from error
                 raise
+
+
+def spill_early(db: duckdb.DuckDBPyConnection) -> None:
+    """Keep what does not fit in a little memory on disk. By default, DuckDB takes most of it."""
+    [(threads,)] = db.sql("SELECT current_setting('threads')").fetchall()
+    db.execute(f"SET memory_limit = '{min(BYTES_PER_THREAD * max(threads, 2), spare_bytes())}B'")
+
+
+def stop_spilling(db: duckdb.DuckDBPyConnection) -> None:
+    """Call it before changing a whole column, which DuckDB can do only in memory."""
+    db.execute(f"SET memory_limit = '{spare_bytes()}B'")
 
 
 def cause_of(error: str) -> str:

@@ -10,16 +10,23 @@ import numpy as np
 
 from tfrec_core.arrays import Array, run_starts
 from tfrec_core.errors import TfrecError
+from tfrec_core.reading import shelving
 from tfrec_core.reading.columns import PARTS, likely_task, option, plain
+from tfrec_core.reading.database import spill_early
 from tfrec_core.reading.events import HAS_IDS, Events
+from tfrec_core.reading.fetching import fetch_rows, number_items
 from tfrec_core.reading.options import SESSION_GAP, ReadOptions
-from tfrec_core.reading.ordering import arrange, never_falling, within_limit
+from tfrec_core.reading.ordering import Ordering, never_falling
 from tfrec_core.reading.sources import Source, reader_of
+from tfrec_core.room import require_bytes
+from tfrec_core.shelf import Shelf
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LARGE = 5_000_000
+BYTES_PER_ROW = 70
+"""What putting a log in order takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +40,7 @@ class Log:
         keys, names: the 64-bit key of each of those numbers and, if it was asked for, its id.
         times: `[events]`, in microseconds since 1970.
         report: the `columns` and `files` that were used, and the rows that were dropped, by reason.
+        shelf: the older sessions, if they are not among these.
     """
 
     task: str
@@ -44,6 +52,7 @@ class Log:
     times: Array | None
     ratings: Array | None
     report: dict[str, Any]
+    shelf: Shelf | None = None
 
     @property
     def owner_column(self) -> str:
@@ -102,18 +111,23 @@ def read_log(
     options: ReadOptions | None = None,
     with_names: bool = False,
     meanwhile: Callable[[], object] | None = None,
+    may_shelve: bool = False,
 ) -> Log:
     """What `read_interactions` reads, without the cost of a table.
 
     Args:
         meanwhile: called while a large log is put in order, which takes only one core.
+        may_shelve: whether to leave the older sessions of a large log on disk.
     """
     if task not in (None, *PARTS):
         raise TfrecError(f"There is no task {task!r}. Choose one of: {', '.join(PARTS)}.")
     with reader_of(source, options or ReadOptions()) as reader:
+        if may_shelve:
+            spill_early(reader.db)
         events = Events(reader, task or likely_task, with_names)
         events.load()
-        return log_of(events, meanwhile if events.rows > _LARGE else None)
+        shelves = may_shelve and events.task == "sessions" and events.rows > shelving.MAX_IN_MEMORY
+        return log_of(events, meanwhile if events.rows > _LARGE else None, shelves)
 
 
 def is_table(source: Source) -> bool:
@@ -121,17 +135,33 @@ def is_table(source: Source) -> bool:
     return "rows_without_ids" in getattr(source, "attrs", {})
 
 
-def log_of(events: Events, meanwhile: Callable[[], object] | None = None) -> Log:
+def log_of(
+    events: Events, meanwhile: Callable[[], object] | None = None, shelves: bool = False
+) -> Log:
     """Take the loaded events out of the database, and put them in order."""
-    gap, dropped = _gap(events), _require_rows(events)
-    ids, columns = _fetch(events)
+    ordering, dropped = _ordering(events), _require_rows(events)
+    if events.rows > _LARGE and not shelves:
+        purpose = f"Putting {events.rows:,} rows in order"
+        advice = "Give a part of the log: only a fresh training on sessions streams from disk."
+        require_bytes(BYTES_PER_ROW * events.rows, purpose, advice)
+    ids = number_items(events)
     names = _names(events.db, events.owner) if events.with_names else None
-    events.db.execute("DROP TABLE events")
+    columns, shelf = (
+        shelving.shelve_older(events, ordering, len(ids)) if shelves else (fetch_rows(events), None)
+    )
     with ThreadPoolExecutor(1) as pool:
-        log = pool.submit(_ordered, events, ids, columns, names, gap, dropped)
+        log = pool.submit(_ordered, events, ids, columns, names, ordering, dropped)
         if meanwhile:
             meanwhile()
-        return log.result()
+        return replace(log.result(), shelf=shelf)
+
+
+def _ordering(events: Events) -> Ordering:
+    gap, limit = _gap(events), events.reader.options.max_session_clicks
+    # DIGINETICA's times are dates, which its `timeframe` overrules.
+    position_leads = plain(events.columns.get("position", "")) == "timeframe" and gap is None
+    cuts_huge = events.task == "sessions" and bool(limit or not is_table(events.reader.source))
+    return Ordering(gap, position_leads, cuts_huge, limit)
 
 
 def _ordered(
@@ -139,25 +169,17 @@ def _ordered(
     ids: Array,
     columns: dict[str, Array],
     names: dict[str, Array] | None,
-    gap: float | None,
+    ordering: Ordering,
     dropped: dict[str, int],
 ) -> Log:
-    reader, options = events.reader, events.reader.options
-    # DIGINETICA's times are dates, which its `timeframe` overrules.
-    position_leads = plain(events.columns.get("position", "")) == "timeframe" and gap is None
-    order, lengths = arrange(columns, None if gap is None else gap * 60e6, position_leads)
+    reader, options, gap = events.reader, events.reader.options, ordering.gap
+    order, lengths = ordering.arrange(columns)
     keys = columns.pop("key")[order[np.cumsum(lengths) - lengths]]
-    owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-    if "fate" in columns:  # Dropped last, since any event shows that a user is not idle.
-        is_kept = columns["fate"][order] == 0
-        order, owners = order[is_kept], owners[is_kept]
-    if events.task == "sessions" and (options.max_session_clicks or not is_table(reader.source)):
-        is_kept = within_limit(owners, options.max_session_clicks)
-        dropped["clicks_of_huge_sessions"] = len(owners) - int(is_kept.sum())
-        if not is_kept.all():
-            order, owners = order[is_kept], owners[is_kept]
+    order, owners = ordering.kept(columns, order, lengths)
+    if ordering.cuts_huge:
+        dropped["clicks_of_huge_sessions"] = ordering.huge_clicks
     ordered = {n: columns.pop(n)[order] for n in ("code", "time", "rating") if n in columns}
-    if position_leads and "time" in ordered:
+    if ordering.position_leads and "time" in ordered:
         ordered["time"] = never_falling(ordered["time"], owners)
     report = {
         "options": replace(options, date_order=events.date_order or options.date_order).record(),
@@ -206,36 +228,6 @@ def _require_rows(events: Events) -> dict[str, int]:
             '--quantity-column "".'
         )
     return dropped
-
-
-def _fetch(events: Events) -> tuple[Array, dict[str, Array]]:
-    """The item ids, and the rows that have ids. A column at a time, to keep the peak low."""
-    db = events.db
-    db.execute(f"""
-        CREATE TABLE items AS SELECT item, row_number() OVER (ORDER BY item) - 1 AS code
-        FROM (SELECT DISTINCT item FROM events WHERE {HAS_IDS})
-    """)
-    # A join may reorder the rows, so each code travels below its row's number.
-    codes = _column(
-        db, "events.rowid << 32 | code", f"events JOIN items USING (item) WHERE {HAS_IDS}"
-    )
-    codes.sort()
-    columns = {"code": codes.astype(np.int32)}
-    del codes
-    wanted: dict[str, str] = {
-        part: part for part in ("time", "rating", "position") if part in events.columns
-    }
-    if "position" in wanted:
-        wanted["number"] = f"coalesce(number, {2**63 - 1})"
-    if db.sql(f"FROM events WHERE fate > 0 AND {HAS_IDS} LIMIT 1").fetchall():
-        wanted["fate"] = "fate"
-    for name, sql in (wanted | {"key": f'"{events.owner}"'}).items():
-        columns[name] = _column(db, sql, f"events WHERE {HAS_IDS}")
-    return _column(db, "item", "items ORDER BY code"), columns
-
-
-def _column(db: duckdb.DuckDBPyConnection, sql: str, rows: str) -> Array:
-    return np.asarray(db.sql(f"SELECT {sql} AS value FROM {rows}").fetchnumpy()["value"])
 
 
 def _names(db: duckdb.DuckDBPyConnection, owner: str) -> dict[str, Any]:

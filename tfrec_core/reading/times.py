@@ -3,6 +3,7 @@
 import duckdb
 
 from tfrec_core.errors import TfrecError
+from tfrec_core.reading.database import stop_spilling
 from tfrec_core.reading.options import DATE_ORDERS
 
 ADVICE = (
@@ -60,6 +61,7 @@ def settle_numbers(db: duckdb.DuckDBPyConnection, first_row: int) -> None:
     for low, high, meaning in _NOT_EPOCH:
         fits = least is not None and low <= least <= most < high
         if fits and not db.sql(f"FROM events WHERE {own} AND {meaning} IS NULL LIMIT 1").fetchall():
+            stop_spilling(db)
             db.execute(f"UPDATE events SET time = {meaning} WHERE {own}")
 
 
@@ -71,6 +73,7 @@ def settle_written(
     Returns:
         That order, if the dates could have had another.
     """
+    stop_spilling(db)
     db.execute(_WRITTEN)
     order = (
         preferred if preferred and (is_binding or not _first(db, f"{preferred} IS NULL")) else None

@@ -11,6 +11,7 @@ from scipy import sparse
 from tfrec_core.arrays import PADDING, Array, Tensor, concatenated_ranges
 from tfrec_core.config import Config
 from tfrec_core.recommender import Recommender, Score
+from tfrec_core.room import require_catalogue
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail.baselines.s_pop import votes_over
@@ -45,6 +46,10 @@ class ItemKNN(Recommender):
         self.likeness = self.add_weight(name="likeness", **fixed)
         self.built = True
 
+    @classmethod
+    def require_room(cls, items: int, config: ItemKNNConfig) -> None:
+        require_catalogue(items, 2 * 3 * config.neighbours, "neighbours")  # 3 copies of 2 tables
+
     @property
     def max_length(self) -> int:
         return 1
@@ -58,10 +63,8 @@ class ItemKNN(Recommender):
         return [self.targets, self.likeness]
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
-        config, items = self.config, self.vocabulary.indices(log.ids)[log.codes]
-        known = items != PADDING
-        shape = (len(self.vocabulary), log.session[-1] + 1)
-        visits = sparse.csr_array((known[known], (items[known], log.session[known])), shape)
+        config, indices = self.config, self.vocabulary.indices(log.ids)
+        visits = sparse.hstack([self._visits(part, indices) for part in log.parts()], format="csr")
         damped = np.maximum(visits.sum(axis=1), 1) + config.shrinkage
         sources = sparse.csr_array(sparse.diags_array(damped ** (config.alpha - 1)) @ visits)
         others = sparse.csr_array(visits.T @ sparse.diags_array(damped**-config.alpha))
@@ -74,6 +77,12 @@ class ItemKNN(Recommender):
             _keep_largest(block, targets[rows], likeness[rows])
         self.targets.assign(targets)
         self.likeness.assign(likeness)
+
+    def _visits(self, log: Sessions, indices: Array) -> sparse.csr_array:
+        """Bool `[items, sessions]`."""
+        items = indices[log.codes]
+        known, shape = items != PADDING, (len(self.vocabulary), log.session.max(initial=0) + 1)
+        return sparse.csr_array((known[known], (items[known], log.session[known])), shape)
 
 
 def _keep_largest(block: sparse.csr_array, columns: Array, values: Array) -> None:

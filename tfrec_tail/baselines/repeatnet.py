@@ -52,8 +52,8 @@ class RepeatDecoder(keras.layers.Layer):
         last_only: bool = False,
     ) -> Tensor:
         pooled = self.pooling(states, starts=starts, last_only=last_only)[..., states.shape[-1] :]
-        repeat, explore = ops.split(ops.softmax(self.switch(pooled)), 2, -1)
-        scores = self.scores(states, states, last_only=last_only)
+        repeat, explore = ops.split(ops.softmax(ops.cast(self.switch(pooled), "float32")), 2, -1)
+        scores = ops.cast(self.scores(states, states, last_only=last_only), "float32")
         back = ops.softmax(ops.where(visibility(items, starts, None, last_only), scores, HIDDEN))
         return ops.concatenate([repeat * back, explore], -1)
 

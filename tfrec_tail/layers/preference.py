@@ -56,5 +56,5 @@ class PreferenceMechanism(SessionLayer):
     ) -> Tensor:
         marked = self.tail_encoder(states, is_tail)
         pooled = self.pooling(marked, starts=starts, states_mask=states_mask, last_only=last_only)
-        preference = project(pooled, self.w3)
+        preference = ops.cast(project(pooled, self.w3), self.variable_dtype)
         return ops.sigmoid(ops.concatenate([preference, -preference], axis=-1))

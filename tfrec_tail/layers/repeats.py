@@ -112,4 +112,4 @@ class RepeatPointer(SessionLayer):
         back = ops.where(visibility(items, starts, states_mask, last_only), back, HIDDEN)
         summary = ops.concatenate([ends(states, last_only), query], axis=-1)
         leave = project(summary, self.leave.kernel) + self.leave.bias
-        return ops.softmax(ops.concatenate([back, leave], axis=-1))
+        return ops.softmax(ops.cast(ops.concatenate([back, leave], axis=-1), self.variable_dtype))

@@ -51,10 +51,14 @@ class Job:
         if self.data is None:
             say("No --data was given, so this run uses made-up clicks.")
         task = self.changes.get("task", own_task)
-        return self.read(ReadOptions(**self.reading), task, _min_rating(self.changes))
+        return self.read(
+            ReadOptions(**self.reading), task, _min_rating(self.changes), may_shelve=True
+        )
 
-    def read(self, options: "ReadOptions", task: str | None, min_rating: float) -> "Inputs":
-        log, source = read_and_describe(self.data, options, task, min_rating)
+    def read(
+        self, options: "ReadOptions", task: str | None, min_rating: float, may_shelve: bool = False
+    ) -> "Inputs":
+        log, source = read_and_describe(self.data, options, task, min_rating, may_shelve=may_shelve)
         if "min_rating" in self.changes and "rating" not in source["columns"]:
             raise TfrecError(
                 "--min-rating needs a log of users with ratings. Name the column with "

@@ -37,6 +37,7 @@ def read_and_describe(
     task: str | None,
     min_rating: float,
     quiet: bool = False,
+    may_shelve: bool = False,
 ) -> tuple["Sessions", dict[str, Any]]:
     """The sessions or users of a file, or of the synthetic shop, and a record of their source."""
     import tfrec_core
@@ -44,7 +45,13 @@ def read_and_describe(
     from tfrec_core.reading import read_log
 
     load_tensorflow = partial(import_module, "tfrec_core.recommender")  # Each caller needs it next.
-    rows = read_log(path or tfrec_core.synthetic_shop(), task, options, meanwhile=load_tensorflow)
+    rows = read_log(
+        path or tfrec_core.synthetic_shop(),
+        task,
+        options,
+        meanwhile=load_tensorflow,
+        may_shelve=may_shelve,
+    )
     log = sessions_or_users(rows, min_rating)
     name = path.absolute().name if path else "synthetic shop"
     source = {"name": name, "synthetic": path is None, **rows.report}
@@ -54,6 +61,8 @@ def read_and_describe(
         if path:
             say_columns(source, log.task)
         say_left_out(source | counts)
+        if log.shelf is not None:
+            say(f"The newest {len(log.codes):,} clicks are in memory. The rest stream from disk.")
         if rows.ratings is not None:
             lowest, highest = rows.ratings.min(), rows.ratings.max()
             say(

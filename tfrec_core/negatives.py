@@ -32,17 +32,20 @@ class NegativeSampler:
         self._ends = np.concatenate([ends[0], ends[0][-1] + ends[1]])
         self.log_chances = np.log(np.diff(self._ends, prepend=0) / _ONE).astype(np.float32)
 
-    def draw(self, random: Tensor) -> Tensor:
-        """`[size]` rising item indices, for a random int64."""
+    def draw(self, random: Tensor) -> tuple[Tensor, Tensor]:
+        """`[size]` rising item indices and their `log_chances`, for a random int64."""
         teeth = tf.range(self.size, dtype=tf.int64) * _ONE + random % _ONE
-        return tf.searchsorted(self._ends, teeth, side="right")
+        items = tf.ensure_shape(tf.searchsorted(self._ends, teeth, side="right"), [self.size])
+        return items, tf.gather(self.log_chances, items)
 
 
 def slots(negatives: Tensor, items: Tensor) -> Tensor:
-    """Where each of `items` is in a draw, or `PADDING`."""
+    """Where each of `items` is among the rising `negatives`, or `PADDING`."""
     flat = tf.reshape(items, [-1])
     places = tf.minimum(tf.searchsorted(negatives, flat), tf.size(negatives) - 1)
-    return tf.reshape(tf.where(tf.gather(negatives, places) == flat, places, PADDING), items.shape)
+    return tf.reshape(
+        tf.where(tf.gather(negatives, places) == flat, places, PADDING), tf.shape(items)
+    )
 
 
 def _running_chances(weights: Array, draws: int) -> Array:
