@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tfrec_core.dial import frontier
     from tfrec_core.errors import TfrecError
     from tfrec_core.evaluation import evaluate
+    from tfrec_core.hardware import Hardware
     from tfrec_core.histories import Histories
     from tfrec_core.popularity import Popularity
     from tfrec_core.protocol import train
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from tfrec_core.vocabulary import Vocabulary
 
 _MODULES = {
+    "Hardware": "hardware",
     "Histories": "histories",
     "HistoryEncoder": "vectors",
     "Popularity": "popularity",
@@ -42,6 +44,7 @@ _MODULES = {
     "verdict": "bootstrap",
 }
 __all__ = [
+    "Hardware",
     "Histories",
     "HistoryEncoder",
     "Popularity",

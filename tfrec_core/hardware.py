@@ -83,7 +83,6 @@ class Hardware:
         """Explain the loss of a worker, and leave the block only once every worker has."""
         try:
             yield
-            gathered(self.strategy, [0])
         except _LOST as error:
             if self.strategy.cluster_resolver is None:
                 raise
@@ -91,6 +90,8 @@ class Hardware:
                 "Another worker has stopped, or cannot be reached. Start them all again, with "
                 "--resume."
             ) from error
+        with suppress(*_LOST):  # The work is done, whoever has gone since.
+            gathered(self.strategy, [0])
 
 
 @cache

@@ -42,6 +42,7 @@ class Lookup:
     def known(self, lists: IdLists) -> Known:
         """`lists` without their padding and their unknown ids."""
         indices = self.table.lookup(tf.convert_to_tensor(lists.ids, tf.string))
+        indices = tf.ensure_shape(indices, [None])
         places = tf.where(indices != PADDING)
         return Known(tf.gather_nd(lists.rows, places), tf.gather_nd(indices, places))
 

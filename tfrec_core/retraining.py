@@ -91,6 +91,7 @@ def retrain(
         [*fingerprint(merged), seed],
         "The workers have different runs, data or seeds. Give each the very same command.",
     )
+    console.print(f"Training on {hardware}.", highlight=False)
     keras.utils.set_random_seed(seed)
     config = old.config_class.parse({**dict(old.config), **(settings or {})})
     vocabulary_of = partial(_decayed, old.vocabulary, config.head_share)

@@ -101,7 +101,7 @@ class RowAdam(keras.optimizers.Adam):
         old, squares, steps = (tf.gather(each.value, rows) for each in state[:3])
         now = self._now() + 1
         fading = self.beta_2 ** tf.cast(tf.minimum(now - steps, LONGEST_GAP), tf.float32)
-        newest = tf.reduce_mean(tf.square(tf.reshape(gradients, [len(rows), -1])), axis=1)
+        newest = tf.reduce_mean(tf.square(tf.reshape(gradients, [tf.size(rows), -1])), axis=1)
         squares = fading * squares + (1 - self.beta_2) * newest
         rate = self.learning_rate * tf.sqrt(1 - self.beta_2 ** tf.cast(now, tf.float32))
         new = self._decayed(old, self._decay_of(state.table), now - steps)
@@ -144,11 +144,11 @@ def _idle_average(
 
 def _totals(rows: Tensor, values: Tensor) -> Tensor:
     """For each of `values`, the sum of all those of its row. `tf.unique` has no fixed shape."""
-    order = tf.argsort(rows)
+    order, size = tf.argsort(rows), tf.size(rows)
     rising = tf.gather(rows, order)
-    groups = tf.cumsum(tf.cast(rising != tf.roll(rising, 1, 0), tf.int32)) % len(rows)
-    groups = tf.scatter_nd(order[:, None], groups, rows.shape)
-    return tf.gather(tf.math.unsorted_segment_sum(values, groups, len(rows)), groups)
+    groups = tf.cumsum(tf.cast(rising != tf.roll(rising, 1, 0), tf.int32)) % size
+    groups = tf.scatter_nd(order[:, None], groups, [size])
+    return tf.gather(tf.math.unsorted_segment_sum(values, groups, size), groups)
 
 
 def _per_row(numbers: Tensor, like: Tensor) -> Tensor:

@@ -59,6 +59,7 @@ def fit_until_best(
     """
     if not model.trainable_weights:
         return [], 0
+    console.print(f"Training on {hardware}.", highlight=False)
     trained, progress = hardware.holding(model), Progress()
     dataset = trained.dataset(sessions)
     if checkpoint and checkpoint.resumes and checkpoint.path.exists():

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tfrec_cli import options
+from tfrec_cli import cluster, options
 from tfrec_cli.dial import MaxRecallLoss, TailShare, checked_goal
 from tfrec_cli.entrants import USUAL, own_task, parse_entrants, with_changes
 from tfrec_cli.fitting import Job
@@ -51,6 +51,7 @@ def compare(
     item_features: options.ItemFeatures = None,
 ) -> None:
     """Train several models on one split, and see which is best and by how much."""
+    cluster.require_alone("compare")
     entrants = parse_entrants(models or [])
     changes = given(task=task, min_rating=min_rating) | parse_assignments(assignments)
     if item_features and "cslim" not in (entrant.name for entrant in entrants):

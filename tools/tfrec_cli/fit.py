@@ -17,6 +17,7 @@ from tfrec_cli.options import (
     Items,
     MinItemClicks,
     MinRating,
+    Precision,
     Reading,
     Seed,
     Task,
@@ -56,6 +57,7 @@ def fit(
     assignments: Assignments = None,
     tail_share: TailShare = None,
     max_recall_loss: MaxRecallLoss = None,
+    precision: Precision = None,
     tensorboard: Annotated[
         bool, typer.Option("--tensorboard", help="Write TensorBoard logs into the run.")
     ] = False,
@@ -97,6 +99,7 @@ def fit(
         title_column=title_column,
         item_features=item_features,
         tensorboard=tensorboard,
+        precision=precision,
     )
     with tidy_on_termination():
         if start:

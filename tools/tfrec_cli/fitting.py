@@ -4,11 +4,11 @@ import shutil
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfrec_cli import display, tensorboard
+from tfrec_cli import cluster, display, tensorboard
 from tfrec_cli.display import say
 from tfrec_cli.logs import read_and_describe, read_titles_of, say_left_out
 from tfrec_cli.models import find_model, load_run
@@ -37,6 +37,7 @@ class Job:
     title_column: str | None = None
     item_features: Path | None = None
     tensorboard: bool = False
+    precision: str | None = None
 
     def __post_init__(self) -> None:
         if self.test is not None and self.data is None:
@@ -102,8 +103,12 @@ def fit_afresh(job: Job, resume: bool) -> None:
     name = job.model or "tailnet"
     entry, out = find_model(name), job.out or free_name(Path("runs", name))
     checkpoint = checkpoint_of(out)
+    if cluster.is_assistant():
+        with _assisting(job) as job:
+            train_run(job, name, job.read_afresh(entry.task), out, checkpoint, resume)
+        return
     try:
-        with new_folder(out) as folder:
+        with cluster.together(), new_folder(out) as folder:
             inputs = job.read_afresh(entry.task)
             run = train_run(job, name, inputs, folder, checkpoint, resume)
             write_run(run, inputs.log, folder, {})
@@ -120,6 +125,14 @@ def fit_afresh(job: Job, resume: bool) -> None:
     _say_where_logs_are(job, out)
 
 
+@contextmanager
+def _assisting(job: Job) -> Iterator[Job]:
+    """`job`, for a worker that writes nothing."""
+    with cluster.together():
+        yield replace(job, tensorboard=False)
+    say("This worker is done. The chief has the run.")
+
+
 def checkpoint_of(out: Path) -> Path:
     """The file that holds the last epoch of the run that will be `out`."""
     return out.resolve().with_name(f".unfinished-{out.resolve().name}.npz")
@@ -129,8 +142,10 @@ def train_run(
     job: Job, name: str, inputs: Inputs, folder: Path, checkpoint: Path, resume: bool
 ) -> "Run":
     """Train the model called `name`. Only TensorBoard's logs go into `folder` yet."""
+    from tfrec_core.hardware import Hardware
     from tfrec_core.protocol import train
 
+    hardware = Hardware.find(job.precision)
     model_class, settings = find_model(name).load()
     if job.item_features is not None:
         from tfrec_vae import read_item_features
@@ -146,6 +161,7 @@ def train_run(
         checkpoint=checkpoint,
         resume=resume,
         callbacks=[tensorboard.watch(logs)] if job.tensorboard else [],
+        hardware=hardware,
         console=display.console,
         **job.options,
     )
@@ -171,10 +187,14 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     """Retrain the run in `start`, and put the result in its place or in `job.out`."""
     if not (start / "metrics.json").exists():
         raise TfrecError(f"{start} is not a run. Give --from the folder that `tfrec fit` wrote.")
+    if cluster.is_assistant():
+        with _assisting(job) as job:
+            _retrained(job, load_run(start), start, force)
+        return
     finish_change(start)
     out = job.out or start
     in_place = out.resolve() == start.resolve()
-    with changed_folder(start) if in_place else new_folder(out) as folder:
+    with cluster.together(), changed_folder(start) if in_place else new_folder(out) as folder:
         old = load_run(start)
         run, log = _retrained(job, old, folder, force)
 
@@ -210,6 +230,7 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
 
 
 def _retrained(job: Job, old: "Run", folder: Path, force: bool) -> tuple["Run", "Sessions"]:
+    from tfrec_core.hardware import Hardware
     from tfrec_core.retraining import retrain
 
     config, name = old.model.config, old.metrics.setdefault("model", type(old.model).__name__)
@@ -224,6 +245,7 @@ def _retrained(job: Job, old: "Run", folder: Path, force: bool) -> tuple["Run", 
         _min_rating({"min_rating": config.min_rating} | job.changes),
     )
     options: dict[str, Any] = job.options | {"settings": job.changes, "force": force}
+    options["hardware"] = Hardware.find(job.precision)
     number = old.metrics.get("retraining", {}).get("number", 0) + 1
     logs = folder / tensorboard.FOLDER / f"retraining-{number}"
     options["callbacks"] = [tensorboard.watch(logs)] if job.tensorboard else []

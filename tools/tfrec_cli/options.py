@@ -123,6 +123,13 @@ Epochs = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed repeats a run.")]
+Precision = Annotated[
+    Literal["float32", "mixed_bfloat16", "mixed_float16"] | None,
+    typer.Option(
+        help="That of the layers in training.",
+        show_default="mixed_bfloat16 on a GPU that has it, or else float32",
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. May be repeated."),

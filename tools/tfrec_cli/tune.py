@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tfrec_cli import options
+from tfrec_cli import cluster, options
 from tfrec_cli.extras import require_extra
 from tfrec_cli.fitting import Job
 from tfrec_cli.models import MODELS, find_model
@@ -42,6 +42,7 @@ def tune(
 ) -> None:
     """Search for a model's best settings on validation, within a time limit."""
     deadline = time.monotonic() + 60 * minutes
+    cluster.require_alone("tune")
     find_model(model)
     if not minutes > 0:
         raise TfrecError(f"--minutes {minutes:g} leaves no time. Give more than 0.")
