@@ -45,6 +45,7 @@ setup(
         "typer>=0.20",
     ],
     extras_require={
+        "gpu": ["tensorflow[and-cuda]>=2.22"],
         "tfds": TFDS,
         "tfrs": TFRS,
         "tune": TUNE,
@@ -56,6 +57,7 @@ setup(
             *TENSORBOARD,
             "hypothesis",
             "import-linter",
+            "jax",
             "mypy",
             "openpyxl",
             "pandas-stubs",

@@ -37,6 +37,8 @@ def with_weights_set_by_name(source, target):
         if stored["registered_name"] == "tfrec>TailNet":  # Release 0.1 wrote none of these.
             del config["supervision"], config["weight_decay"]
             del config["task"], config["min_rating"], config["vocabulary"]["histories"]
+        elif "dim" in config:
+            del config["negatives"]  # No autoencoder had it before 0.6.
         new.writestr("config.json", json.dumps(stored))
         return stored
 

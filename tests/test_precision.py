@@ -1,0 +1,56 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from rich.console import Console
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from helpers import clubs_log, random_model, ring_log
+from tfrec_cli.models import MODELS
+from tfrec_core import Hardware, TfrecError, train
+from tfrec_export import export_saved_model
+from tfrec_tail import TailNet
+
+NETWORKS = "tailnet tailnet-paper fpmc gru4rec narm stamp repeatnet sr-gnn vae-fb cdae"
+
+
+@pytest.mark.parametrize("name", NETWORKS.split())
+def test_half_precision_gives_nearly_the_same_loss_in_float32(name):
+    model = random_model(name)
+    batch = next(iter(model.dataset(clubs_log() if MODELS[name].task == "users" else ring_log())))
+    exact = model.batch_loss(batch, training=False)
+    for precision in ("mixed_bfloat16", "mixed_float16"):
+        mixed = Hardware(precision=precision).holding(model)
+        with tf.GradientTape() as tape:
+            loss = mixed.batch_loss(batch, training=False)
+        assert loss.dtype == tf.float32
+        assert float(loss) != float(exact)
+        assert float(loss) == pytest.approx(float(exact), rel=0.02)
+        gradients = tape.gradient(loss, mixed.trainable_weights, unconnected_gradients="zero")
+        assert np.isfinite(tf.linalg.global_norm(gradients))
+    assert keras.config.dtype_policy().name == "float32"
+
+
+@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
+def test_a_run_in_half_precision_learns_and_exports_plain_float32(precision, tmp_path):
+    settings = {"dim": 16, "units": 8, "max_length": 5, "learning_rate": 0.02}
+    options = {"hardware": Hardware(precision=precision), "console": Console(quiet=True)}
+    run = train(TailNet, ring_log(), ring_log(seed=1), settings=settings, epochs=6, **options)
+    assert run.metrics["test"]["mrr@20"] > 0.9
+
+    version = export_saved_model(options["hardware"].holding(run.model), tmp_path)
+    graph = graph_of(version)
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+    types = {value.type for node in nodes for value in node.attr.values()}
+    assert tf.float32.as_datatype_enum in types
+    assert not types & {tf.bfloat16.as_datatype_enum, tf.float16.as_datatype_enum}
+    assert not any("GPU" in node.device for node in nodes)
+
+
+def graph_of(version):
+    return SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
+
+
+def test_an_unknown_precision_is_refused():
+    with pytest.raises(TfrecError, match=r"no precision 'int8'.*mixed_bfloat16"):
+        Hardware(precision="int8")
