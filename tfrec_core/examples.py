@@ -20,7 +20,7 @@ LARGE_CATALOGUE = 100_000
 
 
 def affordable(examples: int, items: int) -> int:
-    """So many `examples`; but fewer for a large catalogue, down to a tenth, as each scores it all."""
+    """So many `examples`, or down to a tenth for a large catalogue, as each scores it all."""
     return round(examples * min(max(LARGE_CATALOGUE / items, 0.1), 1))
 
 

@@ -23,7 +23,7 @@ class BernoulliLoss(keras.losses.Loss):
 
     @staticmethod
     def weighted(positives: Tensor, logits: Tensor, weights: Tensor) -> Tensor:
-        """Its estimate from some of the items. Each stands for `weights` many; a positive, for 1."""
+        """Its estimate from some items. Each stands for `weights` many, and a positive for 1."""
         return ops.sum(weights * ops.softplus(logits) - positives * logits, axis=-1)
 
 

@@ -62,7 +62,7 @@ def history_dataset(
 
 
 def _room_for(positives: sparse.csr_array, users: Array, batch_size: int) -> int:
-    """The columns that a batch's own items need. One in about 50 needs more, and loses its rarest."""
+    """The columns that a batch's own items need. About 1 in 50 needs more, and loses its rarest."""
     rng = np.random.default_rng(0)
     batches = (positives[rng.choice(users, batch_size)] for _ in range(TRIAL_BATCHES))
     return max(len(np.unique(batch.indices)) for batch in batches)
