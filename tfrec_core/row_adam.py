@@ -1,6 +1,5 @@
 """An optimizer whose step costs the same whatever the size of the catalogue."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import tensorflow as tf
 
 from tfrec_core.arrays import Tensor
 
-LONGEST_GAP = int(os.environ.get("GAP", 20))
+LONGEST_GAP = 20
 """However many steps a row sits out, its mean square fades for at most this many."""
 
 
