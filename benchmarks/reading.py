@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -65,8 +66,8 @@ def to_first_step(log: str) -> None:
 
     read = fitting.Job.read
 
-    def read_then_arm(*arguments: object) -> object:
-        inputs = read(*arguments)  # type: ignore[arg-type]
+    def read_then_arm(*arguments: Any, **options: Any) -> object:
+        inputs = read(*arguments, **options)
         from tfrec_core.callbacks import ProgressBar
 
         setattr(ProgressBar, "on_train_batch_end", lambda *_, **__: os._exit(0))  # noqa: B010

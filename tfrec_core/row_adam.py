@@ -11,6 +11,7 @@ from tfrec_core.arrays import Tensor
 
 LONGEST_GAP = 20
 """However many steps a row sits out, its mean square fades for at most this many."""
+_compiled = partial(tf.function, jit_compile=True, autograph=False)
 
 
 def by_rows(table: keras.Variable) -> keras.Variable:
@@ -73,7 +74,8 @@ class RowAdam(keras.optimizers.Adam):
         """Bring every row up to date."""
         for table, _, steps, average in self._tables.values():
             if average is not None:
-                average.assign(_idle_average(table, average, steps, self._now(), self.ema_momentum))
+                arrays = map(tf.convert_to_tensor, (table, average, steps, self._now()))
+                average.assign(self._fused_idle_average(*arrays, self.ema_momentum))
             if decay := self._decay_of(table):
                 table.assign(self._decayed(table, decay, self._now() - steps))
             steps.assign(tf.fill(steps.shape, self._now()))
@@ -91,8 +93,11 @@ class RowAdam(keras.optimizers.Adam):
     @cached_property
     def _row_updates(self) -> dict[int, Any]:
         # Outside XLA, one sparse write makes TensorFlow copy the whole table at every later read.
-        compiled = partial(tf.function, jit_compile=True, autograph=False)
-        return {key: compiled(partial(self._update, each)) for key, each in self._tables.items()}
+        return {key: _compiled(partial(self._update, each)) for key, each in self._tables.items()}
+
+    @cached_property
+    def _fused_idle_average(self) -> Any:
+        return _compiled(_idle_average)  # It then makes one copy of a table, and not three.
 
     def _update(self, state: _RowState, rows: Tensor, gradients: Tensor) -> None:
         """A repeated row is worked out, and written, once for each time that it is named."""
@@ -132,7 +137,6 @@ def _is_marked(weight: keras.Variable) -> bool:
     return getattr(weight, "is_read_by_rows", False)
 
 
-@tf.function(jit_compile=True, autograph=False, reduce_retracing=True)
 def _idle_average(
     rows: Tensor, average: Tensor, steps: Tensor, now: Tensor, momentum: float
 ) -> Tensor:
