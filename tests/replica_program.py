@@ -40,7 +40,7 @@ def dropout_seeds(hardware):
     model = hardware.holding(TailNet.for_log(ring_log(), **SESSIONS))
     model.compile()
     model.make_train_function()
-    strategy, ones = hardware.strategy, tf.ones(99)
+    strategy, ones = hardware.strategy, tf.ones((1, 1, 99))
     sums = strategy.run(
         lambda: tf.reduce_sum(model.encoder.drop(ones, training=True) * np.arange(99.0))
     )

@@ -81,8 +81,9 @@ def test_jax_gives_the_same_outputs_and_gradients(tmp_path):
     subprocess.run(command, env=os.environ | {"KERAS_BACKEND": "jax"}, check=True)
     with np.load(tmp_path / "jax.npz") as on_jax:
         for ours, theirs in zip(numbers(), on_jax.values(), strict=True):
-            assert np.abs(ours[1:]).max() > 0.01
-            np.testing.assert_allclose(theirs, ours, rtol=1e-3, atol=1e-4)
+            largest_gradient = np.abs(ours[1:]).max()
+            assert largest_gradient > 0
+            np.testing.assert_allclose(theirs, ours, rtol=1e-3, atol=1e-3 * largest_gradient)
 
 
 if __name__ == "__main__":

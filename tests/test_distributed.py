@@ -27,16 +27,15 @@ def workers(*commands):
         started = []
         for index, command in enumerate(commands):
             config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
-            process = subprocess.Popen(
-                command, env=os.environ | {"TF_CONFIG": config}, stderr=subprocess.PIPE, text=True
-            )
+            merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+            process = subprocess.Popen(command, env=os.environ | {"TF_CONFIG": config}, **merged)
             started.append(stack.enter_context(process))
             stack.callback(process.kill)
         yield started
 
 
 def ended(process):
-    return process.communicate(timeout=240)[1], process.returncode
+    return process.communicate(timeout=240)[0], process.returncode
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +87,7 @@ def test_a_killed_worker_resumes_and_only_the_chief_writes(tmp_path):
             assert status == 0, output
             assert f"Resuming after epoch {len(saved)}." in output
             assert "with 2 replicas" in output
+            assert "WARNING" not in output
     history = Run.load(out).metrics["history"]
     assert [epoch["loss"] for epoch in history[:-2]] == [epoch["loss"] for epoch in saved]
     assert {path.name for path in tmp_path.iterdir()} == {"log.csv", "run"}

@@ -1,6 +1,7 @@
 """What training on several replicas needs beyond `tf.distribute` itself."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
 from typing import Any
 
 import keras
@@ -28,8 +29,17 @@ def gathered(strategy: Strategy, numbers: Sequence[float]) -> Array:
     row = np.array([numbers], np.float64)
     if strategy.cluster_resolver is None:
         return row
-    rows = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(row))
-    return np.asarray(strategy.gather(rows, axis=0))
+    return np.asarray(_gatherer(strategy)(row))
+
+
+@cache
+def _gatherer(strategy: Strategy) -> Callable[[Array], Tensor]:
+    def gather(row: Tensor) -> Tensor:
+        return strategy.gather(strategy.run(tf.identity, (row,)), axis=0)
+
+    signature = [tf.TensorSpec([1, None], tf.float64)]
+    function: Callable[[Array], Tensor] = tf.function(gather, signature, autograph=False)
+    return function
 
 
 def by_replica(dataset: tf.data.Dataset, replicas: int, shared: Collection[str]) -> tf.data.Dataset:
@@ -74,4 +84,4 @@ def part_seeds(model: keras.Model) -> None:
                 state = generator.state
                 state.assign(state + tf.cast([replica, 0], state.dtype))
 
-    model.distribute_strategy.run(shift)
+    tf.function(partial(model.distribute_strategy.run, shift), autograph=False)()
