@@ -67,7 +67,7 @@ def test_a_killed_worker_resumes_and_only_the_chief_writes(tmp_path):
     ring_log().to_csv(log := tmp_path / "log.csv", index=False)
     out, checkpoint = tmp_path / "run", tmp_path / ".unfinished-run.npz"
     fit = [sys.executable, ROOT / "tools/fit.py", "--data", log, "--test", log, "--out", out]
-    fit += ["--model", "bpr-mf", "--set", "dim=8", "--resume", "--epochs"]
+    fit += ["--model=bpr-mf", "--set=dim=8", "--precision=mixed_bfloat16", "--resume", "--epochs"]
 
     with workers([*fit, "9999"], [*fit, "9999"]) as (chief, other):
         while not checkpoint.exists():
@@ -86,7 +86,7 @@ def test_a_killed_worker_resumes_and_only_the_chief_writes(tmp_path):
         for output, status in map(ended, processes):
             assert status == 0, output
             assert f"Resuming after epoch {len(saved)}." in output
-            assert "with 2 replicas" in output
+            assert "in mixed_bfloat16, with 2 replicas" in output
             assert "WARNING" not in output
     history = Run.load(out).metrics["history"]
     assert [epoch["loss"] for epoch in history[:-2]] == [epoch["loss"] for epoch in saved]

@@ -2,14 +2,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from rich.console import Console
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from helpers import clubs_log, random_model, ring_log
 from tfrec_cli.models import MODELS
-from tfrec_core import Hardware, TfrecError, train
+from tfrec_core import Hardware, TfrecError, evaluate
 from tfrec_export import export_saved_model
-from tfrec_tail import TailNet
+from tfrec_tail import FPMC
 
 NETWORKS = "tailnet tailnet-paper fpmc gru4rec narm stamp repeatnet sr-gnn vae-fb cdae"
 
@@ -31,14 +30,21 @@ def test_half_precision_gives_nearly_the_same_loss_in_float32(name):
     assert keras.config.dtype_policy().name == "float32"
 
 
-@pytest.mark.parametrize("precision", ["mixed_bfloat16", "mixed_float16"])
-def test_a_run_in_half_precision_learns_and_exports_plain_float32(precision, tmp_path):
-    settings = {"dim": 16, "units": 8, "max_length": 5, "learning_rate": 0.02}
-    options = {"hardware": Hardware(precision=precision), "console": Console(quiet=True)}
-    run = train(TailNet, ring_log(), ring_log(seed=1), settings=settings, epochs=6, **options)
-    assert run.metrics["test"]["mrr@20"] > 0.9
+def learned_in(precision):
+    model = FPMC.for_log(log := ring_log(), dim=16, max_length=5, learning_rate=0.05)
+    mixed = Hardware(precision=precision).holding(model)
+    mixed.fit(log, epochs=6, verbose=0)
+    model.become(mixed)
+    assert evaluate(model, ring_log(seed=1))["mrr@20"] > 0.9
+    return mixed
 
-    version = export_saved_model(options["hardware"].holding(run.model), tmp_path)
+
+def test_float16_learns_with_a_scaled_loss():
+    assert learned_in("mixed_float16").optimizer.loss_scale_factor > 1
+
+
+def test_bfloat16_learns_and_exports_plain_float32(tmp_path):
+    version = export_saved_model(learned_in("mixed_bfloat16"), tmp_path)
     graph = graph_of(version)
     nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
     types = {value.type for node in nodes for value in node.attr.values()}

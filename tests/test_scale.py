@@ -86,7 +86,7 @@ def test_an_epoch_from_disk_has_each_click_once_in_a_new_order(tiny_memory):
 
 def test_a_shelved_log_makes_a_whole_run(tiny_memory, tfrec, tmp_path):
     in_form("times").to_csv(log := tmp_path / "log.csv", index=False)
-    changes = [word for key, value in QUICK.items() for word in ("--set", f"{key}={value}")]
+    changes = ["--model=fpmc", "--set=dim=16", "--set=max_length=8", "--set=learning_rate=0.05"]
     result = tfrec("fit", "--data", log, "--out", tmp_path / "run", "--epochs", 5, *changes)
     assert not result.code
     run = Run.load(tmp_path / "run")
@@ -133,7 +133,7 @@ def test_only_a_large_catalogue_is_sampled_by_default():
 
 def test_an_export_keeps_its_ids_and_vectors_out_of_the_graph(tmp_path):
     ids = [f"item-{number:0200}" for number in range(6000)]
-    model = random_model("tailnet", Vocabulary(ids, np.ones(len(ids)), 600))
+    model = random_model("bpr-mf", Vocabulary(ids, np.ones(len(ids)), 600))
     graph = (export_saved_model(model, tmp_path) / "saved_model.pb").read_bytes()
     assert b"item-000" not in graph
     assert model.embeddings.numpy()[77].tobytes() not in graph
