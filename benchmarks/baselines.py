@@ -44,7 +44,7 @@ def main() -> None:
         folder = Path(scratch)
         write_peer_sessions(timed, timed.take(np.arange(100)), folder)
         for name in options.models:
-            arguments = (PEERS[name], 1, "--train-only")
+            arguments = (PEERS[name], 1, "--estimate")
             [peer] = measured_peer(python, "recbole_sessions.py", folder, *arguments)[
                 "epoch_seconds"
             ]
@@ -53,11 +53,11 @@ def main() -> None:
 
 
 def own_epochs(name: str, log: Sessions) -> tuple[float, float]:
-    """The first of five epochs, which compiles, and their median."""
+    """The first of three epochs, which compiles, and their median."""
     from tfrec_core.callbacks import EpochTimer
 
     model = MODELS[name].load()[0].for_log(log)
-    times = model.fit(log, epochs=5, callbacks=[EpochTimer()], verbose=0).history["seconds"]
+    times = model.fit(log, epochs=3, callbacks=[EpochTimer()], verbose=0).history["seconds"]
     return times[0], statistics.median(times)
 
 

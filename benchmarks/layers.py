@@ -85,7 +85,7 @@ def timed_pass(
     inputs, times = jax.device_put((weights, floats, arrays), device), []
     for _ in range(REPEATS + 1):  # The median passes over the first, which compiles.
         start = time.perf_counter()
-        gradients = jax.block_until_ready(step(*inputs))
+        gradients = jax.tree.map(lambda each: each.block_until_ready(), step(*inputs))
         times.append(time.perf_counter() - start)
     flat = np.concatenate([np.ravel(gradient) for gradient in jax.tree.leaves(gradients)])
     return statistics.median(times), flat

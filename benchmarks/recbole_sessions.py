@@ -1,13 +1,15 @@
 """Train and time one of RecBole's session models. Runs in RecBole's own environment.
 
 Usage: recbole_sessions.py FOLDER MODEL EPOCHS. FOLDER holds `log/log.{train,test}.inter`; the
-figures go to `FOLDER/peer.json`. With `--train-only` they are the epochs' times alone.
+figures go to `FOLDER/peer.json`. With `--estimate` they are the epochs' times alone, as worked out
+from a fifth of the batches. Every batch is padded to one shape.
 """
 
 import json
 import statistics
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -36,20 +38,21 @@ SETTINGS = {
 }
 
 
-def main(folder: Path, name: str, epochs: int, train_only: bool) -> None:
+def main(folder: Path, name: str, epochs: int, estimate: bool) -> None:
     config = Config(model=name, dataset="log", config_dict={**SETTINGS, "data_path": str(folder)})
     init_seed(0, reproducibility=False)
     train, test = create_dataset(config).build()
     train_loader = get_dataloader(config, "train")(config, train, None, shuffle=True)
     trainer = Trainer(config, get_model(name)(config, train))
 
-    epoch_seconds = []
+    epoch_seconds, steps = [], len(train_loader) // (5 if estimate else 1)
+    trainer._train_epoch(islice(train_loader, 3), 0)  # The first steps are slower.
     for epoch in range(epochs):
         start = time.perf_counter()
-        trainer._train_epoch(train_loader, epoch)
-        epoch_seconds.append(time.perf_counter() - start)
+        trainer._train_epoch(islice(train_loader, steps), epoch)
+        epoch_seconds.append((time.perf_counter() - start) * len(train_loader) / steps)
     figures: dict[str, Any] = {"epoch_seconds": epoch_seconds}
-    if not train_only:
+    if not estimate:
         figures |= tested(trainer, config, test)
     (folder / "peer.json").write_text(json.dumps(figures))
 
@@ -75,4 +78,4 @@ def tested(trainer: Trainer, config: Config, test: Any) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), "--train-only" in sys.argv)
+    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), "--estimate" in sys.argv)

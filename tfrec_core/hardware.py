@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import keras
 import tensorflow as tf
@@ -55,7 +55,7 @@ class Hardware:
         devices = ", ".join(names) or "the CPU"
         if cluster := self.strategy.cluster_resolver:
             devices += f", as {cluster.task_type} {cluster.task_id}"
-        replicas = self.strategy.num_replicas_in_sync
+        replicas = int(self.strategy.num_replicas_in_sync)
         return f"{devices}, in {self.precision}" + f", with {replicas} replicas" * (replicas > 1)
 
     def holding(self, model: Model) -> Model:
@@ -114,5 +114,5 @@ def _gpus() -> list[tf.config.PhysicalDevice]:
     return list(tf.config.get_visible_devices("GPU"))
 
 
-def _details(gpu: tf.config.PhysicalDevice) -> dict[str, tuple[int, ...]]:
+def _details(gpu: tf.config.PhysicalDevice) -> dict[str, Any]:
     return dict(tf.config.experimental.get_device_details(gpu))

@@ -126,7 +126,7 @@ class Recommender(Learner):
 
     def own_callbacks(self, steps: int, given: list[Any]) -> list[keras.callbacks.Callback]:
         """What a `fit` of this many `steps` needs beside the callbacks that it was `given`."""
-        optimizer = getattr(self.optimizer, "inner_optimizer", self.optimizer)
+        optimizer: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
         return [AveragedWeights()] if optimizer.use_ema else []
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
