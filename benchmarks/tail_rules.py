@@ -58,7 +58,7 @@ class Rescored(Recommender):
             return evaluate(self, sample)["tail@20"] - share
 
         sample = examples.sample(10_000)
-        self.strength.assign(brentq(excess, 0, strongest, rtol=0.01))
+        self.strength.assign(brentq(excess, -strongest, strongest, rtol=0.01))
         return evaluate(self, examples)
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from harness import HERE
 
 ALIKE = ":loss=sampled:half_life=0.15"
-"""The paper's network is trained as the baselines are, so that only the networks differ."""
+"""The paper's networks get the baselines' loss and recency weights. Their rows say `sampled`."""
 BASELINES = "pop s-pop item-knn fpmc bpr-mf gru4rec narm stamp repeatnet sr-gnn"
 TABLES = {
     "Table 1": [
@@ -56,7 +56,8 @@ def row(model: dict[str, Any]) -> str:
     cells = {name: f"{100 * model['test'][name]:.2f}" for name in COLUMNS}
     low, high = model["intervals"]["recall@20"]
     cells["recall@20"] += f" ± {50 * (high - low):.1f}"
-    return f"| `{model['name'].removesuffix(ALIKE)}` | {' | '.join(cells.values())} |"
+    label = f"`{model['name']}`".replace(f"{ALIKE}`", "`, sampled")
+    return f"| {label} | {' | '.join(cells.values())} |"
 
 
 if __name__ == "__main__":

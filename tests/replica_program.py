@@ -14,12 +14,12 @@ from helpers import clubs_log, ring_log  # noqa: E402
 from tfrec_core import Hardware  # noqa: E402
 from tfrec_core.replicas import gathered  # noqa: E402
 from tfrec_tail import TailNet  # noqa: E402
-from tfrec_vae import DAE  # noqa: E402
+from tfrec_vae import DAE, VAE  # noqa: E402
 
 SESSIONS = {"dim": 8, "units": 4, "max_length": 5, "negatives": 24, "batch_clicks": 40}
 CASES = {
     "tailnet": (TailNet, ring_log(), SESSIONS | {"dropout": 0}),
-    "dae": (DAE, clubs_log(), {"dim": 8, "batch_size": 16}),
+    "dae": (DAE, clubs_log(), {"dim": 8, "batch_size": 16, "negatives": 12}),
 }
 
 
@@ -35,16 +35,14 @@ def trained(hardware):
     return found
 
 
-def dropout_seeds(hardware):
-    """`[replicas]`: a number that is the same only where dropout draws the same."""
-    model = hardware.holding(TailNet.for_log(ring_log(), **SESSIONS))
-    model.compile()
-    model.make_train_function()
-    strategy, ones = hardware.strategy, tf.ones((1, 1, 99))
-    sums = strategy.run(
-        lambda: tf.reduce_sum(model.encoder.drop(ones, training=True) * np.arange(99.0))
-    )
-    return gathered(strategy, strategy.experimental_local_results(sums)).ravel()
+def noise_seeds(hardware):
+    """`[replicas]`: a number that is the same only where a VAE draws the same."""
+    model = hardware.holding(VAE.for_log(log := clubs_log(), dim=8, links=0))
+    model.fit(log, verbose=0)
+    [generator] = [each for layer in model._flatten_layers() for each in layer._seed_generators]
+    states = hardware.strategy.experimental_local_results(generator.state.value)
+    assert all(state[1] > 0 for state in states)  # Each has drawn.
+    return gathered(hardware.strategy, [state[0] for state in states]).ravel()
 
 
 if __name__ == "__main__":
@@ -57,4 +55,4 @@ if __name__ == "__main__":
     else:
         hardware = Hardware.find()
     with hardware.together():
-        np.savez(sys.argv[1], **trained(hardware), seeds=dropout_seeds(hardware))
+        np.savez(sys.argv[1], **trained(hardware), seeds=noise_seeds(hardware))

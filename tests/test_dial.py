@@ -105,6 +105,14 @@ def test_a_recall_loss_becomes_the_models_own_boost():
     assert not run.model.recommend(history).equals(run.model.recommend(history, tail_boost=0))
 
 
+def test_a_model_with_flat_scores_gets_a_gentle_boost():
+    model = random_model("bpr-mf", VOCABULARY)
+    model.embeddings.assign(model.embeddings * 0.1)
+    sweep = Sweep(model, examples_of(log_of(SESSIONS), model))
+    assert sweep.at(sweep.boost_for_share(0.9))["tail@20"] == pytest.approx(0.9, abs=0.01)
+    assert sweep.frontier()[1]["tail_boost"] < 0.01
+
+
 def test_a_share_reaches_the_export_and_lasts_through_retraining(tfrec, tmp_path):
     shop, run = synthetic_shop(), tmp_path / "run"
     for name, end in (("first", 30_000), ("second", 38_000), ("third", None)):
@@ -128,6 +136,9 @@ def test_a_share_reaches_the_export_and_lasts_through_retraining(tfrec, tmp_path
     assert Run.load(run).metrics["validation"]["tail@20"] == pytest.approx(0.7, abs=0.01)
     exported, own = newest_boosts()
     assert exported == own > 0
+    assert own != Run.load(run).metrics["boosts"]["validation"]
+    later = shop.sort_values("timestamp")[38_000:]
+    assert evaluate(Run.load(run).model, later)["tail@20"] == pytest.approx(0.7, abs=0.03)
 
     tfrec("export", run, "--tail-boost", 9)
     assert (

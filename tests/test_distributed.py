@@ -69,7 +69,7 @@ def test_a_killed_worker_resumes_and_only_the_chief_writes(tmp_path):
     fit = [sys.executable, ROOT / "tools/fit.py", "--data", log, "--test", log, "--out", out]
     fit += ["--model=bpr-mf", "--set=dim=8", "--precision=mixed_bfloat16", "--resume", "--epochs"]
 
-    with workers([*fit, "9999"], [*fit, "9999"]) as (chief, other):
+    with workers([*fit, "9999"], [*fit, "9999", "--out", tmp_path / "other"]) as (chief, other):
         while not checkpoint.exists():
             assert chief.poll() is None, ended(chief)
             time.sleep(0.1)
@@ -87,7 +87,7 @@ def test_a_killed_worker_resumes_and_only_the_chief_writes(tmp_path):
             assert status == 0, output
             assert f"Resuming after epoch {len(saved)}." in output
             assert "in mixed_bfloat16, with 2 replicas" in output
-            assert "WARNING" not in output
+            assert "warning" not in output.lower()
     history = Run.load(out).metrics["history"]
     assert [epoch["loss"] for epoch in history[:-2]] == [epoch["loss"] for epoch in saved]
     assert {path.name for path in tmp_path.iterdir()} == {"log.csv", "run"}

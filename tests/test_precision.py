@@ -50,7 +50,7 @@ def test_bfloat16_learns_and_exports_plain_float32(tmp_path):
     types = {value.type for node in nodes for value in node.attr.values()}
     assert tf.float32.as_datatype_enum in types
     assert not types & {tf.bfloat16.as_datatype_enum, tf.float16.as_datatype_enum}
-    assert not any("GPU" in node.device for node in nodes)
+    assert {node.device for node in nodes} <= {"", "/device:CPU:0"}
 
 
 def graph_of(version):

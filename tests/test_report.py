@@ -84,7 +84,8 @@ def trained(metrics, name):
         "best_epoch": 2,
         "frontier": frontier,
         "validation": {"tail@20": 0.33, "recall@20": 0.434, "tail_coverage@20": 0.6},
-        "config": {"tail_boost": 6.6},
+        "config": {"tail_boost": 7},
+        "boosts": {"validation": 6.6},
         "protocol": metrics["protocol"] | {"tail_share": 0.33},
         "unboosted": {"test": metrics["test"]},
     }
@@ -103,7 +104,7 @@ def test_a_session_run_shows_hostile_text_as_text(browser, pop, log, tmp_path):
         assert hover_text(page, "#popularity").startswith(HOSTILE)
         assert hover_text(page, "#learning").startswith(HOSTILE)
         chosen = " ".join(page.text_content("#frontier .chosen").split())
-        assert chosen == "0.33 in use 43.4% −6.6 60.0% 6.60"
+        assert chosen == "0.33 in use 43.4% −6.6 60.0% 6.6"
         assert page.locator("#frontier tbody tr").count() == 10
         assert "asked for 33.0% tail" in page.text_content("#frontier")
 

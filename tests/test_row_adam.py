@@ -55,11 +55,22 @@ def test_putting_off_idle_rows_changes_nothing(decay):
     assert_allclose(table, every_row_at_every_step(start, steps, decay)[0], atol=1e-4)
 
 
-def test_the_average_counts_the_steps_that_a_row_sat_out():
+@pytest.mark.parametrize("decay", [0, 0.3, (1 - MOMENTUM) / RATE])
+def test_the_average_counts_the_steps_that_a_row_sat_out(decay):
     start, steps = random_steps(70)
-    table, optimizer = stepped(start, steps, use_ema=True, ema_momentum=MOMENTUM)
+    options = {"use_ema": True, "ema_momentum": MOMENTUM, "weight_decay": decay}
+    table, optimizer = stepped(start, steps, **options)
     optimizer.finalize_variable_values([table])
-    assert_allclose(table, every_row_at_every_step(start, steps, 0)[1], atol=1e-4)
+    assert_allclose(table, every_row_at_every_step(start, steps, decay)[1], atol=1e-4)
+
+
+def test_the_state_suits_a_gpu_and_a_tensorflow_checkpoint(tmp_path):
+    _, optimizer = stepped(*random_steps(3), use_ema=True)
+    assert "int32" not in {variable.dtype for variable in optimizer.variables}
+    _, restored = stepped(*random_steps(1), use_ema=True)
+    tf.train.Checkpoint(restored).read(tf.train.Checkpoint(optimizer).write(tmp_path / "state"))
+    for ours, theirs in zip(restored.variables, optimizer.variables, strict=True):
+        assert_array_equal(ours, theirs)
 
 
 def test_a_step_writes_only_the_rows_of_its_batch():

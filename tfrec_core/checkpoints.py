@@ -18,6 +18,8 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender
 from tfrec_core.replicas import is_chief
 
+LAYOUT = 2
+"""Raise it when an optimizer's state changes, so that an older checkpoint is refused."""
 MIN_GAIN = 0.0005
 MAX_BYTES_PER_SECOND = 1e8
 """Where epochs are so short that saving each would slow them, some are not saved."""
@@ -75,8 +77,8 @@ class Checkpoint:
             ) from error
         if identity != self.identity:
             raise TfrecError(
-                "The interrupted run had other data, settings or seed. Add --resume to the very "
-                "same command, or leave it out to start over."
+                "The interrupted run had other data, settings or seed, or another release. Add "
+                "--resume to the very same command, or leave it out to start over."
             )
         model.config = model.config.model_copy(update=config)
         model.compile()

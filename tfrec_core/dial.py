@@ -16,7 +16,10 @@ from tfrec_core.reading import Source
 from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
 
-BOOSTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0)
+BOOSTS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 6.0, 8.0, 12.0, 20.0)
+GENTLE_BOOSTS = (0.001, 0.003, 0.01, 0.03, 0.1)
+"""A model with flat scores needs these too: the first of the others takes it a `LEAP` or more."""
+LEAP = 0.1
 NEARLY_ALL = 0.95
 """The frontier ends once lists have this much tail."""
 WIDEST_BOOST = 32.0
@@ -47,8 +50,8 @@ class Sweep:
 
     def frontier(self) -> list[Point]:
         """The metrics at rising boosts."""
-        points = []
-        for boost in BOOSTS:
+        points, is_flat = [], self._share(BOOSTS[1]) - self._share(0.0) > LEAP
+        for boost in sorted(BOOSTS + GENTLE_BOOSTS * is_flat):
             points.append(self.at(boost))
             if self._share(boost) >= NEARLY_ALL:
                 break
@@ -103,11 +106,13 @@ def _set_boost(model: Recommender, boost: float) -> None:
 def _turning(boosts: list[float], holds: Callable[[float], bool]) -> tuple[float, float]:
     """The boosts just before and after `holds` first fails, or an end of `boosts` twice.
 
+    They have three significant figures.
+
     >>> _turning([0, 1, 2], lambda boost: boost < 1.3)
     (1.29, 1.3)
     """
     failing = next((place for place, boost in enumerate(boosts) if not holds(boost)), len(boosts))
     low, high = boosts[max(failing - 1, 0)], boosts[min(failing, len(boosts) - 1)]
-    while low < (middle := round((low + high) / 2, 2)) < high:
+    while high - low > 1e-5 and low < (middle := float(f"{(low + high) / 2:.3g}")) < high:
         low, high = (middle, high) if holds(middle) else (low, middle)
     return low, high

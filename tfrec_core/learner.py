@@ -61,7 +61,11 @@ class Learner(keras.Model):
             if self.layer_dtype == "float16":
                 optimizer = keras.optimizers.get(optimizer)
                 optimizer.loss_scale_factor = optimizer.loss_scale_factor or FLOAT16_LOSS_SCALE
-            super().compile(optimizer, jit_compile=jit_compile, **options)
+            # XLA cannot hold the replicas' exchange, so there it compiles only what comes before.
+            self._compiles_apart = jit_compile and is_distributed(self.distribute_strategy)
+            super().compile(
+                optimizer, jit_compile=jit_compile and not self._compiles_apart, **options
+            )
             if not self.optimizer.built:  # Else the step is traced twice.
                 self.optimizer.build(self.trainable_weights)
 
@@ -69,9 +73,8 @@ class Learner(keras.Model):
         self.compile(**keras.saving.deserialize_keras_object(config))
 
     def train_step(self, batch: Batch) -> Batch:
-        # XLA cannot hold the replicas' exchange, so there it compiles only what comes before.
-        is_apart = self.jit_compile and is_distributed(self.distribute_strategy)
-        loss, gradients = (self._compiled_gradients if is_apart else self._gradients)(batch)
+        differentiate = self._compiled_gradients if self._compiles_apart else self._gradients
+        loss, gradients = differentiate(batch)
         self.optimizer.apply(gradients, self.trainable_weights)
         return self._track(loss)
 

@@ -15,7 +15,7 @@ import pandas as pd
 from rich.console import Console
 
 from tfrec_core.callbacks import figures_text
-from tfrec_core.checkpoints import Checkpoint, History
+from tfrec_core.checkpoints import LAYOUT, Checkpoint, History
 from tfrec_core.config import Config
 from tfrec_core.dial import keep_share, set_dial
 from tfrec_core.errors import TfrecError
@@ -111,10 +111,10 @@ def train(
     )
     measure_rarity(model, training)
     frontier = set_dial(model, validation.examples, goal)
-    validated = compare(model, validation.examples)
+    validated, boosts = compare(model, validation.examples), {"validation": model.config.tail_boost}
     model = catch_up(model, *validation.so_far(), console, hardware)
     keep_share(model, validation.examples, goal)
-    tested = examine(model, test_examples)
+    tested, boosts["test"] = examine(model, test_examples), model.config.tail_boost
     unknown_targets = test_examples.unknown_targets(model.vocabulary)
     if test is None:
         model = catch_up(model, *held_out[1].so_far(), console, hardware)
@@ -136,7 +136,8 @@ def train(
         "test_targets_unknown": unknown_targets,
     }
     metrics = metrics_of(model, protocol, data, history, validated, tested)
-    metrics.update(frontier=frontier, solve_seconds=solve_seconds, best_epoch=best_epoch)
+    metrics.update(frontier=frontier, boosts=boosts)
+    metrics.update(solve_seconds=solve_seconds, best_epoch=best_epoch)
     learned = Memory.of(kept, model.vocabulary)
     return Run(model, metrics, learned, session_sums=tested["model"].session_sums)
 
@@ -244,4 +245,5 @@ def fingerprint(log: Sessions) -> list[int]:
 
 def _identity(model: Recommender, log: Sessions, seed: int) -> str:
     """What must be the same for one training to go on from another's checkpoint."""
-    return f"{type(model).__name__} {model.config.model_dump_json()} {seed} {fingerprint(log)}"
+    facts = (type(model).__name__, model.config.model_dump_json(), seed, fingerprint(log))
+    return " ".join(map(str, (LAYOUT, *facts)))

@@ -141,6 +141,7 @@ def retrain(
         **{name: run.metrics[name] for name in ("model", "sources") if name in run.metrics},
         **metrics_of(model, protocol, data, history, validated, tested),
         "frontier": frontier,
+        "boosts": {"validation": candidate.config.tail_boost, "test": scorer.config.tail_boost},
         "previous": {"validation": previous},
         "retraining": {
             "number": run.metrics.get("retraining", {}).get("number", 0) + 1,

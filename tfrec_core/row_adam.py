@@ -23,7 +23,7 @@ def by_rows(table: keras.Variable) -> keras.Variable:
 class _RowState(NamedTuple):
     table: keras.Variable
     squares: keras.Variable  # [items]: the moving mean square of each row's gradient
-    steps: keras.Variable  # [items]: the step as of which each row is up to date
+    steps: keras.Variable  # [items]: when each row was last up to date; a GPU holds no int32
     average: keras.Variable | None
 
 
@@ -40,15 +40,15 @@ class RowAdam(keras.optimizers.Adam):
         if self.built:
             return
         super().build([weight for weight in variables if not _is_marked(weight)])
-        self._tables = {
-            id(table): _RowState(
+        self._tables = [
+            _RowState(
                 table,
                 self.add_variable(table.shape[:1], name="squares"),
-                self.add_variable(table.shape[:1], dtype="int32", name="steps"),
+                self.add_variable(table.shape[:1], dtype="int64", name="steps"),
                 self.add_variable(table.shape, name="average") if self.use_ema else None,
             )
             for table in filter(_is_marked, variables)
-        }
+        ]
 
     def keeps_rows(self, weight: keras.Variable) -> bool:
         """Whether `apply` takes this weight's gradient as rows, and sums the repeated ones."""
@@ -58,7 +58,7 @@ class RowAdam(keras.optimizers.Adam):
         self.build(trainable_variables)
         others = []
         for gradient, weight in zip(grads, trainable_variables, strict=True):
-            if id(weight) not in self._tables:
+            if id(weight) not in self._row_updates:
                 others.append((gradient, weight))
                 continue
             if not isinstance(gradient, tf.IndexedSlices):
@@ -72,17 +72,17 @@ class RowAdam(keras.optimizers.Adam):
 
     def settle(self) -> None:
         """Bring every row up to date."""
-        for table, _, steps, average in self._tables.values():
+        for table, _, steps, average in self._tables:
             if average is not None:
                 arrays = map(tf.convert_to_tensor, (table, average, steps, self._now()))
-                average.assign(self._fused_idle_average(*arrays, self.ema_momentum))
-            if decay := self._decay_of(table):
-                table.assign(self._decayed(table, decay, self._now() - steps))
+                average.assign(self._fused_idle_average(*arrays, *self._rates(table)))
+            if self._decay_of(table):
+                table.assign(self._decayed(table, table, self._now() - steps))
             steps.assign(tf.fill(steps.shape, self._now()))
 
     def table_averages(self) -> list[tuple[keras.Variable, keras.Variable]]:
         """Each table, with its moving average as of the last `settle`."""
-        return [(each.table, each.average) for each in self._tables.values() if self.use_ema]
+        return [(each.table, each.average) for each in self._tables if self.use_ema]
 
     def finalize_variable_values(self, var_list: Sequence[keras.Variable]) -> None:
         self.settle()
@@ -93,7 +93,7 @@ class RowAdam(keras.optimizers.Adam):
     @cached_property
     def _row_updates(self) -> dict[int, Any]:
         # Outside XLA, one sparse write makes TensorFlow copy the whole table at every later read.
-        return {key: _compiled(partial(self._update, each)) for key, each in self._tables.items()}
+        return {id(each.table): _compiled(partial(self._update, each)) for each in self._tables}
 
     @cached_property
     def _fused_idle_average(self) -> Any:
@@ -108,7 +108,7 @@ class RowAdam(keras.optimizers.Adam):
         newest = tf.reduce_mean(tf.square(tf.reshape(gradients, [tf.size(rows), -1])), axis=1)
         squares = fading * squares + (1 - self.beta_2) * newest
         rate = self.learning_rate * tf.sqrt(1 - self.beta_2 ** tf.cast(now, tf.float32))
-        new = self._decayed(old, self._decay_of(state.table), now - steps)
+        new = self._decayed(state.table, old, now - steps)
         new -= _per_row(rate / (tf.sqrt(squares) + self.epsilon), old) * gradients
         if state.table.constraint is not None:
             new = state.table.constraint(new)
@@ -116,21 +116,25 @@ class RowAdam(keras.optimizers.Adam):
         changes = [(state.table, new), (state.squares, squares), (state.steps, 0 * steps + now)]
         if state.average is not None:
             average = tf.gather(state.average.value, rows)
-            average = _idle_average(old, average, steps, now - 1, self.ema_momentum)
+            average = _idle_average(old, average, steps, now - 1, *self._rates(state.table))
             changes.append((state.average, new + self.ema_momentum * (average - new)))
         for variable, values in changes:
             variable.value.scatter_update(tf.IndexedSlices(values, rows))
 
     def _now(self) -> Tensor:
-        return tf.cast(self.iterations, tf.int32)
+        return tf.cast(self.iterations, tf.int64)
 
     def _decay_of(self, table: keras.Variable) -> float:
         is_spared = self._is_excluded_from_weight_decay(table) or table.constraint is not None
         return 0.0 if is_spared else float(self.weight_decay or 0)
 
-    def _decayed(self, rows: Tensor, decay: float, steps: Tensor) -> Tensor:
-        kept = (1 - self.learning_rate * decay) ** tf.cast(steps, tf.float32)
-        return rows * _per_row(kept, rows) if decay else rows
+    def _rates(self, table: keras.Variable) -> tuple[Tensor, float]:
+        """What a step keeps of an idle row, and of its average."""
+        return 1 - self.learning_rate * self._decay_of(table), self.ema_momentum
+
+    def _decayed(self, table: keras.Variable, rows: Tensor, steps: Tensor) -> Tensor:
+        kept = self._rates(table)[0] ** tf.cast(steps, tf.float32)
+        return rows * _per_row(kept, rows) if self._decay_of(table) else rows
 
 
 def _is_marked(weight: keras.Variable) -> bool:
@@ -138,11 +142,16 @@ def _is_marked(weight: keras.Variable) -> bool:
 
 
 def _idle_average(
-    rows: Tensor, average: Tensor, steps: Tensor, now: Tensor, momentum: float
+    rows: Tensor, average: Tensor, steps: Tensor, now: Tensor, kept: Tensor, momentum: float
 ) -> Tensor:
-    """The moving `average` as of `now`, of `rows` that have not changed since their `steps`."""
-    kept = tf.where(steps > 0, momentum ** tf.cast(now - steps, tf.float32), 0.0)
-    return rows + _per_row(kept, rows) * (average - rows)
+    """The moving `average` as of `now`, of `rows` that have only decayed since their `steps`."""
+    idle = tf.cast(now - steps, tf.float32)
+    # The sum of kept^t × momentum^(idle − t) over the idle steps, in a form that cannot overflow.
+    gap = tf.clip_by_value(-tf.abs(tf.math.log(momentum / kept)), -30, -1e-9)
+    series = tf.maximum(kept, momentum) ** (idle - 1) * tf.math.expm1(idle * gap)
+    gained = (1 - momentum) * kept * series / tf.math.expm1(gap)
+    average = tf.where(_per_row(steps > 0, rows), average, rows)
+    return _per_row(momentum**idle, rows) * average + _per_row(gained, rows) * rows
 
 
 def _totals(rows: Tensor, values: Tensor) -> Tensor:

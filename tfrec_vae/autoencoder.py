@@ -169,7 +169,9 @@ class Autoencoder(HistoryModel):
 
     def _batch_size(self) -> int:
         users = self.vocabulary.histories
-        fitted = min(filling(MAX_BATCH, users, self.replicas), users / MIN_STEPS_PER_EPOCH)
+        # A sampled batch is as wide as its users' items are many, so it must not grow too.
+        filled = MAX_BATCH if self.sampler else filling(MAX_BATCH, users, self.replicas)
+        fitted = min(filled, users / MIN_STEPS_PER_EPOCH)
         size = self.config.batch_size or math.ceil(fitted)
         return size + -size % self.replicas
 

@@ -87,7 +87,7 @@ class HistoryModel(Recommender):
 
     def is_fragment(self, log: Sessions) -> bool:
         """Whether `log` is so much smaller than the model's own that solving would forget most."""
-        return bool(len(log.codes) < self.vocabulary.counts.sum() / 2)
+        return bool(log.item_clicks.sum() < self.vocabulary.counts.sum() / 2)
 
     def settle(
         self,

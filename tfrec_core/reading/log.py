@@ -153,7 +153,7 @@ def log_of(
         log = pool.submit(_ordered, events, ids, columns, names, ordering, dropped)
         if meanwhile:
             meanwhile()
-        return replace(log.result(), shelf=shelf)
+        return replace(log.result(), shelf=shelf if shelf and shelf.sessions else None)
 
 
 def _ordering(events: Events) -> Ordering:

@@ -59,14 +59,17 @@ class Contest:
     def _asked(self, entrant: Entrant) -> dict[str, Any]:
         changes = {key: str(value) for key, value in sorted(entrant.changes.items())}
         changes.pop("task", None)  # The workspace checks it, whether or not it was spelled out.
+        if self.job.item_features and "item_features" in entrant.settings:
+            changes["item_features"] = str(zlib.crc32(self.job.item_features.read_bytes()))
         return changes | {name: self.job.options.get(name) for name in ("epochs", "seed")}
 
     def _is_among(self, entrant: Entrant, finished: dict[str, Standing]) -> bool:
         folder, standing = self.workspace.path / entrant.folder, finished.get(entrant.folder)
         if folder.exists() and (standing is None or standing.asked != self._asked(entrant)):
             raise TfrecError(
-                f"{folder} was not trained with this --set, --epochs and --seed. Give the same as "
-                f"then, leave {entrant.label} out to keep it, or remove that folder to redo it."
+                f"{folder} was not trained with this --set, --epochs, --seed and --item-features. "
+                f"Give the same as then, leave {entrant.label} out to keep it, or remove that "
+                "folder to redo it."
             )
         return standing is not None
 

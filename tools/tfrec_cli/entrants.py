@@ -36,7 +36,7 @@ class Entrant:
 
     @property
     def folder(self) -> str:
-        return re.sub(r"[^\w.]+", "-", self.label)
+        return re.sub(r"[^\w.-]+", "-", self.label)
 
     @property
     def settings(self) -> set[str]:

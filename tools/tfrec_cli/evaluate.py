@@ -34,7 +34,7 @@ def evaluate(
     """Score a run on a log, beside the popularity baseline."""
     if data is None:
         metrics = load_run(run).metrics
-        if k != 20 or tail_boost not in (None, metrics["config"].get("tail_boost", 0)):
+        if k != 20 or tail_boost not in (None, metrics.get("boosts", {}).get("test", 0)):
             raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
         figures, popular = metrics["test"], metrics["popularity"]["test"]
         if not as_json:
@@ -53,4 +53,4 @@ def evaluate(
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
-        display.show_metrics({"model": figures, "popularity": popular})
+        display.show_metrics({"model": figures, "best sellers": popular})

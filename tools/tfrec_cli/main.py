@@ -21,6 +21,7 @@ TENSORFLOW_ENVIRONMENT = {
     "GRPC_VERBOSITY": "NONE",
     "TF_ENABLE_ONEDNN_OPTS": "0",  # It prints a notice at every start.
     "TF_CPU_ALLOCATOR_USE_BFC": "true",  # Without oneDNN, each step would fault in fresh memory.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # Commands that only load a run share the card, too.
 }
 
 app = typer.Typer(

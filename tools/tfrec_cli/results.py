@@ -7,11 +7,10 @@ import numpy as np
 from tfrec_cli import display
 from tfrec_cli.dial import show_dial
 from tfrec_cli.display import command_line, say, titled
+from tfrec_cli.report.wording import columns
 from tfrec_core.runs import REPORT, Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.tables import with_titles
-
-BESIDE = {"unboosted": "no boost", "variational_part": "VAE part", "popularity": "popularity"}
 
 
 def show_figures(run: Run) -> None:
@@ -27,13 +26,7 @@ def show_figures(run: Run) -> None:
     else:
         examples = f"{count} held-out users" if for_users else f"the newest {count} clicks"
         say(f"On {examples}, before the model learned from them:")
-    columns = {metrics["model"]: metrics["test"]}
-    if "previous" in metrics and metrics["protocol"]["test_source"] == "validation":
-        columns["previous"] = metrics["previous"]["validation"]
-    for name, title in BESIDE.items():
-        if name in metrics:
-            columns[title] = metrics[name]["test"]
-    display.show_metrics(columns)
+    display.show_metrics(columns(metrics["model"], metrics))
     if unknown := metrics["data"]["test_targets_unknown"]:
         say(f"Targets that the model had not seen count as misses: {unknown:,}.")
     show_dial(metrics)
@@ -52,8 +45,8 @@ def show_next_steps(run: Run, sessions: Sessions, out: Path) -> None:
     say("Serve it over gRPC:")
     say("  " + command_line("serve", out))
     if run.metrics["sources"]["data"]["synthetic"]:
-        columns = "session_id, item_id and timestamp"
+        needed = "session_id, item_id and timestamp"
         if sessions.task == "users":
-            columns = "user_id, item_id and, if you have it, rating"
-        say(f"Or train on your own log, with the columns {columns}:")
+            needed = "user_id, item_id and, if you have it, rating"
+        say(f"Or train on your own log, with the columns {needed}:")
         say("  " + command_line("fit", "--model", run.metrics["model"], "--data", "log.csv"))

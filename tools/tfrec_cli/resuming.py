@@ -85,9 +85,9 @@ class Workspace:
         return Restart("--resume", "--out", str(self.path), *more)
 
     def tidy(self) -> None:
-        """Remove what stopped processes have left."""
-        for path in self.path.glob(".unfinished-*"):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        """Remove the folders that stopped processes have left. Checkpoints stay, for `--resume`."""
+        for path in self.path.glob(".unfinished-*/"):
+            shutil.rmtree(path)
 
     def _contents(self) -> set[Path]:
         return {path for path in self.path.iterdir() if path.name != LOCK}

@@ -9,7 +9,7 @@ from tfrec_cli.report.charts import TAIL, overlays
 from tfrec_cli.report.page import write_page
 from tfrec_cli.report.plots import BLUE, GREY, Json, Series, axis, chart
 from tfrec_cli.report.samples import sample_lists, some_of
-from tfrec_cli.report.wording import RECALL, basis, headline, in_order
+from tfrec_cli.report.wording import RECALL, basis, columns, headline, in_order
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
 
@@ -33,7 +33,7 @@ def write_run_report(run: Run, log: Sessions, path: Path) -> None:
         headline=headline(name, metrics),
         basis=basis(metrics),
         rows=in_order(metrics["test"]),
-        columns=_columns(name, metrics),
+        columns=columns(name, metrics).items(),
         models=models,
         charts=overlays(models),
         catalogue=catalogue(run.model.vocabulary, run.titles),
@@ -43,22 +43,11 @@ def write_run_report(run: Run, log: Sessions, path: Path) -> None:
     )
 
 
-def _columns(name: str, metrics: Mapping[str, Any]) -> list[tuple[str, Mapping[str, float]]]:
-    columns = [(name, metrics["test"])]
-    if "previous" in metrics and metrics["protocol"]["test_source"] == "validation":
-        title = "before retraining" + (", no boost" if metrics["config"].get("tail_boost") else "")
-        columns.append((title, metrics["previous"]["validation"]))
-    others = {"unboosted": "no boost", "variational_part": "VAE part", "popularity": "best sellers"}
-    return columns + [
-        (title, metrics[key]["test"]) for key, title in others.items() if key in metrics
-    ]
-
-
 def _settings(metrics: Mapping[str, Any]) -> list[Json]:
     """A few points of the frontier, one for each whole percentage of tail at most."""
     if not (points := metrics.get("frontier")):
         return []
-    chosen = {**metrics["validation"], "tail_boost": metrics["config"]["tail_boost"]}
+    chosen = {**metrics["validation"], "tail_boost": metrics["boosts"]["validation"]}
     nearest = [min(points, key=lambda point: abs(point[TAIL] - share)) for share in SHARES]
     rows = {round(point[TAIL], 2): point for point in (*nearest, points[0], chosen)}
     return [

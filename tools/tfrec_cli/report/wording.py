@@ -54,6 +54,16 @@ def _is_within_chance(ours: float, theirs: float, examples: int) -> bool:
     return abs(ours - theirs) < 2 * math.sqrt(2 * mean * (1 - mean) / examples)
 
 
+def columns(name: str, metrics: Mapping[str, Any]) -> dict[str, Mapping[str, float]]:
+    """The model's test figures, and those to show beside them, by their titles."""
+    shown = {name: metrics["test"]}
+    if "previous" in metrics and metrics["protocol"]["test_source"] == "validation":
+        title = "before retraining" + (", no boost" if metrics["config"].get("tail_boost") else "")
+        shown[title] = metrics["previous"]["validation"]
+    others = {"unboosted": "no boost", "variational_part": "VAE part", "popularity": "best sellers"}
+    return shown | {title: metrics[key]["test"] for key, title in others.items() if key in metrics}
+
+
 def basis(metrics: Mapping[str, Any]) -> str:
     """What the test figures were measured on, and whether they are the exported model's."""
     protocol, count = metrics["protocol"], f"{metrics['data']['test_examples']:,}"
@@ -62,7 +72,9 @@ def basis(metrics: Mapping[str, Any]) -> str:
         examples = "users" if for_users else "next clicks"
         return f"Measured on the exported model itself, with the {count} {examples} of a test log."
     examples = f"{count} held-out users" if for_users else f"the newest {count} clicks"
+    has_goal = (protocol.get("tail_share"), protocol.get("max_recall_loss")) != (None, None)
+    chose = " They also chose its boost." * (has_goal and protocol["test_source"] == "validation")
     return (
         f"Measured on {examples}, before the model learned from them. The exported model has "
-        "learned from them too, so these figures are not exactly its own."
+        f"learned from them too, so these figures are not exactly its own.{chose}"
     )
