@@ -148,7 +148,7 @@ def test_ids_are_shown_as_text(tfrec, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("fit --model narm", "Choose one of: tailnet, "),
+        ("fit --model sasrec", "Choose one of: tailnet, "),
         ("fit --set dim", "KEY=VALUE"),
         ("fit --set dim=0", "dim=0 is not allowed"),
         ("fit --data absent.csv", "no such file"),

@@ -25,8 +25,7 @@ def test_half_precision_gives_nearly_the_same_loss_in_float32(name):
         assert loss.dtype == tf.float32
         assert float(loss) != float(exact)
         assert float(loss) == pytest.approx(float(exact), rel=0.02)
-        gradients = tape.gradient(loss, mixed.trainable_weights, unconnected_gradients="zero")
-        assert np.isfinite(tf.linalg.global_norm(gradients))
+        assert np.isfinite(tf.linalg.global_norm(tape.gradient(loss, mixed.trainable_weights)))
     assert keras.config.dtype_policy().name == "float32"
 
 

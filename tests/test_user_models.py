@@ -9,7 +9,7 @@ from scipy import sparse
 from helpers import USER_MODELS, clubs_log, random_model, ring_log
 from reference import sigmoid, softmax
 from tfrec_cli.models import MODELS
-from tfrec_core import Histories, TfrecError, evaluate, train
+from tfrec_core import Hardware, Histories, TfrecError, evaluate, train
 from tfrec_core.reading import read_log
 from tfrec_core.training import catch_up
 from tfrec_tail import TailNet
@@ -164,7 +164,7 @@ def test_catching_up_teaches_the_network_a_club_that_only_new_users_have():
     new = clubs_log(users=240, seed=1).query("item_id.str.fullmatch('i7.')", engine="python")
     model = VAE.for_log(old, dim=16, links=0, learning_rate=0.3)
     log = Histories.of(read_log(pd.concat([old, new]), "users"))
-    model = catch_up(model, log, np.arange(len(log)) >= 240, QUIET)
+    model = catch_up(model, log, np.arange(len(log)) >= 240, QUIET, Hardware())
     shown = model.recommend([["i71", "i72", "i73", "i74", "i75"]], k=5)["item_id"]
     assert set(shown) == {"i70", "i76", "i77", "i78", "i79"}
 
