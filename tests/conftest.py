@@ -1,8 +1,15 @@
+import gc
+import os
 from types import SimpleNamespace
 
 from tfrec_cli.main import main, prepare_tensorflow
 from tfrec_core import read_interactions
 
+# The tests' models are small, so compiling well takes longer than it saves.
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=0 "
+    "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters"
+)
 prepare_tensorflow()
 
 import keras  # noqa: E402
@@ -16,6 +23,14 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def seeded():
     keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def swept():
+    """Training collects garbage, which would go through all that earlier tests left, each time."""
+    yield
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

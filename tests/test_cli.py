@@ -24,7 +24,8 @@ def fitted(tmp_path_factory):
     return folder
 
 
-def test_the_first_run_needs_no_data(tmp_path):
+def test_the_first_run_needs_no_data(tmp_path, monkeypatch):
+    monkeypatch.delenv("XLA_FLAGS")  # This one is compiled as a user's is.
     command = [sys.executable, FIT, "--model", "tailnet"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert result.stderr == ""

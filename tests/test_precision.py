@@ -49,7 +49,7 @@ def test_bfloat16_learns_and_exports_plain_float32(tmp_path):
     types = {value.type for node in nodes for value in node.attr.values()}
     assert tf.float32.as_datatype_enum in types
     assert not types & {tf.bfloat16.as_datatype_enum, tf.float16.as_datatype_enum}
-    assert {node.device for node in nodes} <= {"", "/device:CPU:0"}
+    assert all("CPU" in node.device for node in nodes if node.device)
 
 
 def graph_of(version):

@@ -4,6 +4,7 @@ import re
 import keras
 import pandas as pd
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 
@@ -127,3 +128,20 @@ def test_a_non_finite_loss_stops_the_run():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(TfrecError, match=message):
         TailNet.for_log(ring_log(), **settings)
+
+
+def test_a_factor_that_has_fallen_to_nothing_is_pulled_back():
+    model = random_model("tailnet-paper", dropout=0)
+    model.preference.tail_encoder.head_vector.assign(model.preference.tail_encoder.tail_vector)
+    model.preference.pooling.scores.w0.assign(0 * model.preference.pooling.scores.w0)
+    batch = next(iter(model.dataset(ring_log())))
+
+    def pull(weight):
+        model.preference.w3.assign(0 * model.preference.w3 + weight)
+        with tf.GradientTape() as tape:
+            loss = model.batch_loss(batch, training=True)
+        added = loss - model.batch_loss(batch, training=False)
+        return float(added), float(tf.reduce_sum(tape.gradient(loss, model.preference.w3.value)))
+
+    assert pull(0)[0] == pytest.approx(0, abs=1e-5)
+    assert min(pull(5)) > 1

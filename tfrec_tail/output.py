@@ -1,5 +1,6 @@
 """From an encoded prefix to the probability of each next item, in full or from a sample."""
 
+import math
 from typing import NamedTuple
 
 from keras import ops
@@ -7,6 +8,7 @@ from keras import ops
 from tfrec_core.arrays import PADDING, Tensor
 from tfrec_tail.layers.base import HIDDEN
 
+LEAST_FACTOR = 0.02
 _TINY = 1e-30
 
 
@@ -76,6 +78,14 @@ def pairwise_losses(
 def preference_losses(factors: Tensor, is_tail: Tensor) -> Tensor:
     """`[prefixes]`: the cross-entropy of `R_tail` as the chance that the target is in the tail."""
     return -_log(ops.where(is_tail, factors[:, 1], factors[:, 0]))
+
+
+def saturation_losses(factors: Tensor) -> Tensor:
+    """`[prefixes]`: 0, unless a factor is below `LEAST_FACTOR`.
+
+    In `c ⊙ R`, a factor of 0 leaves no gradient for its items or for itself, and never recovers.
+    """
+    return ops.relu(math.log(LEAST_FACTOR) - _log(ops.min(factors, axis=1)))
 
 
 def _hide(logits: Tensor, columns: Tensor) -> Tensor:

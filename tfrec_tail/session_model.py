@@ -33,6 +33,7 @@ from tfrec_tail.output import (
     pairwise_losses,
     preference_losses,
     sampled_log_likelihood,
+    saturation_losses,
 )
 from tfrec_tail.pipeline import packed_dataset
 
@@ -182,6 +183,8 @@ class SessionModel(Recommender):
         if prefixes.factors is not None and config.supervision:
             is_tail = targets >= self.vocabulary.head_size
             losses += config.supervision * preference_losses(prefixes.factors, is_tail)
+        if prefixes.factors is not None and config.rectification == "scale" and training:
+            losses += saturation_losses(prefixes.factors)
         return ops.mean(losses * _flatten(batch["weights"]))
 
     def _encode_whole(self, history: Tensor) -> Prefixes:
