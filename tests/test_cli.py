@@ -20,7 +20,7 @@ def fitted(tmp_path_factory):
     ring_log().to_csv(folder / "train.csv", index=False)
     ring_log(sessions=80, items=66, seed=1).to_csv(folder / "test.csv", index=False)
     options = "--data train.csv --test test.csv --out run --epochs 2 --set dim=8"
-    subprocess.run([sys.executable, FIT, *options.split()], cwd=folder, check=True)
+    subprocess.run([sys.executable, FIT, "--model=fpmc", *options.split()], cwd=folder, check=True)
     return folder
 
 

@@ -13,7 +13,7 @@ from tfrec_cli.models import MODELS
 from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
 from tfrec_core.callbacks import ProgressBar
 from tfrec_core.training import fit_until_best
-from tfrec_tail import TailNet
+from tfrec_tail import FPMC, TailNet
 
 QUIET = Console(quiet=True)
 QUICK = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5}
@@ -58,7 +58,7 @@ def test_keras_options_that_would_do_nothing_are_refused():
 
 def test_training_stops_when_validation_does_and_keeps_the_best_epoch():
     sessions = Sessions.read(ring_log())
-    model = TailNet.for_log(sessions, **QUICK)
+    model = FPMC.for_log(sessions, dim=4)
     scores, weights = iter([0.1, 0.3, 0.2, 0.4, 0.4001, *[0.35] * 50]), []
 
     def measure():
@@ -72,7 +72,8 @@ def test_training_stops_when_validation_does_and_keeps_the_best_epoch():
 
 def test_the_seed_decides_a_run_and_the_test_log_has_no_say():
     def run(seed, test):
-        return train(TailNet, ring_log(), test, settings=QUICK, epochs=2, seed=seed, console=QUIET)
+        settings = {"dim": 16, "max_length": 5, "dropout": 0.2, "negatives": 24}
+        return train(FPMC, ring_log(), test, settings=settings, epochs=2, seed=seed, console=QUIET)
 
     other_log = log_of([["i5", "i3", "new", "i1"]] * 50)
     first, again, reseeded = run(7, ring_log()), run(7, other_log), run(8, ring_log())
@@ -118,7 +119,7 @@ def test_a_terminal_gets_a_bar_with_an_eta():
 
 def test_a_non_finite_loss_stops_the_run():
     with pytest.raises(TfrecError, match=r"loss became (nan|inf).*learning_rate"):
-        train(TailNet, ring_log(), settings=QUICK | {"learning_rate": 1e38}, console=QUIET)
+        train(FPMC, ring_log(), settings={"learning_rate": 1e38}, console=QUIET)
 
 
 @pytest.mark.parametrize(
