@@ -16,7 +16,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license_expression="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     packages=[*find_packages(include=["tfrec_*"]), "tfrec_export", "tfrec_cli", "tfrec_cli.report"],
     package_dir={
         "tfrec_core": "tfrec_core",
@@ -33,7 +33,7 @@ setup(
         "grpcio>=1.70",
         "jinja2>=3.1",
         "keras>=3.16",
-        "numpy>=2.0,<2.5",  # TensorFlow 2.22 fails to import with NumPy 2.6
+        "numpy>=2.3,<2.6",  # TensorFlow 2.22 fails to import with NumPy 2.6
         "pandas>=2.2",
         "plotly>=6",
         "pydantic>=2.7",

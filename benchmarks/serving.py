@@ -176,7 +176,7 @@ def apply_load(
                 break
             try:
                 version, scores = call(histories[row])
-            except (ServerError, grpc.RpcError):
+            except ServerError, grpc.RpcError:
                 replies.append((time.monotonic() - start, 0, True))
                 continue
             elapsed, errors = time.monotonic() - start, scores - expected[(version - 1) % 2][row]

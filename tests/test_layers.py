@@ -42,7 +42,7 @@ def test_gru_is_equation_1():
 @pytest.mark.parametrize("learned", [False, True])
 def test_tail_encoder_starts_as_equation_2(learned):
     layer = TailEncoder(learned)
-    expected = list(map(reference.tail_encoding, STATES, IS_TAIL))
+    expected = list(map(reference.tail_encoding, STATES, IS_TAIL, strict=True))
     assert_allclose(layer(STATES, IS_TAIL), expected, **CLOSE)
     assert len(layer.trainable_weights) == 2 * learned
 
@@ -85,7 +85,9 @@ def test_rectifying_the_query_is_equation_6(form):
 
 def test_loss_is_equation_7():
     logits, targets = STATES[0] * 3, ITEMS[0]
-    expected = list(map(reference.loss, map(reference.softmax, logits.astype(float)), targets))
+    expected = list(
+        map(reference.loss, map(reference.softmax, logits.astype(float)), targets, strict=True)
+    )
     assert_allclose(SummedCrossEntropy(reduction=None)(targets, logits), expected, rtol=1e-3)
 
 

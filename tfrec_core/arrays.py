@@ -1,13 +1,13 @@
 """Array types, and the index arithmetic that lists of lists need."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Tensor: TypeAlias = Any  # Keras has no type for "a tensor of the current back end".
-Shape: TypeAlias = tuple[Any, ...]  # None stands for a size that varies.
+type Array = NDArray[Any]
+type Tensor = Any  # Keras has no type for "a tensor of the current back end".
+type Shape = tuple[Any, ...]  # None stands for a size that varies.
 
 PADDING = -1
 """The index that stands for no item: an unknown id, or an empty place in a list."""

@@ -46,7 +46,7 @@ class Batch(NamedTuple):
     is_new: Array  # [targets]: whether the item is absent from its history
 
     @classmethod
-    def joined(cls, batches: list["Batch"]) -> "Batch":
+    def joined(cls, batches: list[Batch]) -> Batch:
         """One batch of all these."""
         shifted, histories, examples = [], 0, 0
         for batch in batches:
@@ -75,7 +75,7 @@ class Examples:
     targets: Array
 
     @staticmethod
-    def of_log(log: Sessions, known_ids: Array) -> "Examples":
+    def of_log(log: Sessions, known_ids: Array) -> Examples:
         """Every example of a separate log, which must use the same ids as the model."""
         require_shared_items(log.ids, known_ids)
         return HiddenItems(log) if isinstance(log, Histories) else NextClicks(log)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
@@ -15,7 +15,6 @@ from tfrec_core.recommender import Recommender
 from tfrec_core.replicas import Strategy, gathered, is_chief
 
 PRECISIONS = ("float32", "mixed_bfloat16", "mixed_float16")
-Model = TypeVar("Model", bound=Recommender)
 _ONE_DEVICE = tf.distribute.get_strategy()
 _LOST = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
@@ -58,7 +57,7 @@ class Hardware:
         replicas = int(self.strategy.num_replicas_in_sync)
         return f"{devices}, in {self.precision}" + f", with {replicas} replicas" * (replicas > 1)
 
-    def holding(self, model: Model) -> Model:
+    def holding[Model: Recommender](self, model: Model) -> Model:
         """`model` if it was made for this hardware, and otherwise a copy that is."""
         if (model.distribute_strategy, model.precision) == (self.strategy, self.precision):
             return model

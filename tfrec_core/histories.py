@@ -71,7 +71,7 @@ def sessions_or_users(log: Log, min_rating: float) -> Sessions:
 
 
 def read_for(
-    config: "Config", log: Source | Sessions, options: ReadOptions | None = None
+    config: Config, log: Source | Sessions, options: ReadOptions | None = None
 ) -> Sessions:
     """`log` as sessions or as user histories, whichever the task of a model's settings needs."""
     if isinstance(log, Sessions):
@@ -79,7 +79,7 @@ def read_for(
     return sessions_or_users(read_log(log, config.task, options), config.min_rating)
 
 
-def read_to_learn(config: "Config", log: Source | Sessions) -> Sessions:
+def read_to_learn(config: Config, log: Source | Sessions) -> Sessions:
     """As `read_for`, but the older sessions of a large log stay on disk."""
     if isinstance(log, Sessions):
         return log

@@ -145,7 +145,7 @@ class Recommender(Learner):
         """The weights that mean nothing for another log, so `with_vocabulary` leaves them out."""
         return []
 
-    def parts(self) -> dict[str, "Recommender"]:
+    def parts(self) -> dict[str, Recommender]:
         """Models within this one that are worth scoring alone."""
         return {}
 

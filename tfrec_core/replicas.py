@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,7 +11,7 @@ import tensorflow as tf
 from tfrec_core.arrays import Array, Tensor
 
 Batch = dict[str, Tensor]
-Strategy: TypeAlias = tf.distribute.Strategy
+type Strategy = tf.distribute.Strategy
 
 
 def is_distributed(strategy: Strategy) -> bool:

@@ -39,7 +39,7 @@ class Sessions:
     shelf: Shelf | None = None
 
     @classmethod
-    def read(cls, log: "Source | Sessions") -> "Sessions":
+    def read(cls, log: Source | Sessions) -> Sessions:
         """The sessions of anything that `read_interactions` reads."""
         if isinstance(log, Sessions):
             return log
@@ -94,13 +94,13 @@ class Sessions:
     def part_count(self) -> int:
         return 1 if self.shelf is None else len(self.shelf)
 
-    def part(self, number: int) -> "Sessions":
+    def part(self, number: int) -> Sessions:
         """One of `part_count` random samples that fit in memory, and together are the whole log."""
         if self.shelf is None:
             return self
         return self.shelf.beside(number, self.take(np.arange(number, len(self), self.part_count)))
 
-    def parts(self) -> Iterator["Sessions"]:
+    def parts(self) -> Iterator[Sessions]:
         """Each `part` in turn."""
         return map(self.part, range(self.part_count))
 

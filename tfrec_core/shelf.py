@@ -60,7 +60,7 @@ class Shelf:
         self.too_short += int(np.sum(lengths == 1))
         self.first_moment = int(shard.moment.min(initial=self.first_moment))
 
-    def only_items(self, is_kept: Array) -> "Shelf":
+    def only_items(self, is_kept: Array) -> Shelf:
         """Another shelf, of the clicks on the items that a mask picks."""
         shelf = Shelf(len(self.item_clicks))
         for shard in map(self.__getitem__, range(len(self))):
@@ -68,7 +68,7 @@ class Shelf:
             shelf.add(Shard(*(column[clicks] for column in shard)))
         return shelf
 
-    def beside(self, number: int, newer: "Sessions") -> "Sessions":
+    def beside(self, number: int, newer: Sessions) -> Sessions:
         """That shard and then the `newer` sessions, as one log without times or keys."""
         codes, session, moment = self[number]
         session = np.append(session, newer.session + session.max(initial=0) + 1)

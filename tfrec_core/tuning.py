@@ -119,7 +119,7 @@ class Search:
                 del changes[name]
         return changes
 
-    def _figures(self, changes: Mapping[str, float], referee: "_Referee") -> dict[str, float]:
+    def _figures(self, changes: Mapping[str, float], referee: _Referee) -> dict[str, float]:
         candidate = fit_candidate(
             self.model_class,
             self.training,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from tfrec_core.recommender import Recommender
 
 
-def require_vectors(model: "Recommender") -> None:
+def require_vectors(model: Recommender) -> None:
     """Refuse a model that has none."""
     if not getattr(model, "has_vectors", False):
         raise TfrecError(
@@ -26,7 +26,7 @@ def require_vectors(model: "Recommender") -> None:
         )
 
 
-def embed(model: "Recommender", items: Tensor) -> Tensor:
+def embed(model: Recommender, items: Tensor) -> Tensor:
     """`[batch, width]`: the query of each row of ids, or zeros for one without a known id."""
     known = model.lookup.known(IdLists.from_matrix(items))
     counts = row_counts(known.rows, tf.shape(items)[0])
@@ -58,7 +58,7 @@ class HistoryEncoder(keras.layers.Layer):
         `[batch, width]`, with zeros for a history without a known id.
     """
 
-    def __init__(self, model: "Recommender", *, trainable: bool = False, **kwargs: Any) -> None:
+    def __init__(self, model: Recommender, *, trainable: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         require_vectors(model)
         self.model = model.encoder_copy()

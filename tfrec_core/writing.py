@@ -27,7 +27,7 @@ def require_table_name(path: Path) -> None:
         raise TfrecError(f"{path} names no format. End it in .csv, .tsv, .csv.gz or .parquet.")
 
 
-def write_tables(tables: Iterable["pd.DataFrame"], path: Path) -> None:
+def write_tables(tables: Iterable[pd.DataFrame], path: Path) -> None:
     """Write tables that have the same columns as one. Give a path from `tfrec_core.atomic`."""
     try:
         with database() as (db, scratch):

@@ -48,7 +48,7 @@ def run_model_server(
         )
 
 
-def _wait_for(socket: Path, process: "subprocess.Popen[bytes]") -> None:
+def _wait_for(socket: Path, process: subprocess.Popen[bytes]) -> None:
     while process.poll() is None and not socket.exists():
         with suppress(subprocess.TimeoutExpired):
             process.wait(0.1)
@@ -58,7 +58,7 @@ async def _relay(
     host: str,
     port: int,
     socket: Path,
-    process: "subprocess.Popen[bytes]",
+    process: subprocess.Popen[bytes],
     announce: Callable[[int], object],
 ) -> None:
     async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -38,7 +38,7 @@ class NewestVersion:
         try:
             number, folder = max(list_versions(self._base).items())
             stamp = number, {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
-        except (ValueError, OSError):  # There is none, or it is being removed.
+        except ValueError, OSError:  # There is none, or it is being removed.
             return
         if stamp != self._last_tried:
             self._last_tried = stamp

@@ -63,11 +63,11 @@ class Log:
         """The number of sessions or users."""
         return int(run_starts(self.owners).sum())
 
-    def table(self, events: Array | slice = slice(None)) -> "pd.DataFrame":
+    def table(self, events: Array | slice = slice(None)) -> pd.DataFrame:
         """These events, as `read_interactions` gives them. It needs the `names`."""
         import pandas as pd
 
-        def texts(codes: Array, ids: Any) -> "pd.Categorical":
+        def texts(codes: Array, ids: Any) -> pd.Categorical:
             column = pd.Categorical.from_codes(
                 codes[events], pd.Index(ids)
             ).remove_unused_categories()
@@ -84,7 +84,7 @@ class Log:
         return table
 
 
-def read_interactions(source: Source, *, task: str | None = None, **options: Any) -> "pd.DataFrame":
+def read_interactions(source: Source, *, task: str | None = None, **options: Any) -> pd.DataFrame:
     """Read a file, a folder, a glob or a DataFrame with one click, purchase or rating a row.
 
     Args:

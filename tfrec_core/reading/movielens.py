@@ -25,7 +25,7 @@ def is_movielens(path: Path) -> bool:
     return path.parent == Path("movielens") and not path.suffix and not path.is_file()
 
 
-def fetch_ratings(name: str) -> "Path | pd.DataFrame":
+def fetch_ratings(name: str) -> Path | pd.DataFrame:
     """The ratings of the data set `name`, such as `1m`, as a source for `read_interactions`."""
     version = name.lower().removesuffix("-ratings")
     if version not in RATING_FILES:
@@ -67,7 +67,7 @@ def fetch_ratings(name: str) -> "Path | pd.DataFrame":
         ) from error
 
 
-def _prepared_ratings(builder: Any) -> "pd.DataFrame":
+def _prepared_ratings(builder: Any) -> pd.DataFrame:
     import pandas as pd
 
     names = ["user_id", "movie_id", "user_rating", "timestamp"]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, Union
+from typing import TYPE_CHECKING, NamedTuple
 
 import duckdb
 
@@ -26,7 +26,7 @@ from tfrec_core.reading.sheets import WORKBOOKS, sheets_as_csv
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = Union[str, os.PathLike[str], "pd.DataFrame"]
+type Source = str | os.PathLike[str] | pd.DataFrame
 PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 
@@ -51,7 +51,7 @@ class Table(NamedTuple):
 
 
 @contextmanager
-def reader_of(source: Source, options: ReadOptions) -> Iterator["Reader"]:
+def reader_of(source: Source, options: ReadOptions) -> Iterator[Reader]:
     """A reader with its own database. Whatever goes wrong is told with the file's name."""
     is_path = isinstance(source, str | os.PathLike)
     with database() as (db, scratch):
@@ -91,7 +91,7 @@ class Reader:
         self.place = whole
         return None
 
-    def _frame(self, frame: "pd.DataFrame") -> None:
+    def _frame(self, frame: pd.DataFrame) -> None:
         levels = [name for name in frame.index.names if name and name not in frame]
         frame = frame.reset_index(levels).rename(columns=str)
         columns = self._choose(list(frame.columns))

@@ -40,7 +40,7 @@ class Contest:
             say(f"Finished before: {', '.join(each.row['name'] for each in finished.values())}.")
         try:
             failed = self._try_each(waiting)
-        except (KeyboardInterrupt, OSError):
+        except KeyboardInterrupt, OSError:
             self._publish()
             say(f"Stopped. To go on, add {self.workspace.to_resume} to the same command.")
             raise

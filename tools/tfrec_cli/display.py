@@ -99,7 +99,7 @@ def show_comparison(models: Sequence[Mapping[str, Any]], with_margins: Sequence[
     console.print(table)
 
 
-def show_recommendations(recommendations: "pd.DataFrame") -> None:
+def show_recommendations(recommendations: pd.DataFrame) -> None:
     """One history's list."""
     texts = [name for name in ("item_id", "title") if name in recommendations]
     table = Table(

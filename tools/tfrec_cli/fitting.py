@@ -45,7 +45,7 @@ class Job:
                 "--test needs --data: a model of the synthetic shop knows none of its items."
             )
 
-    def read_afresh(self, own_task: str | None) -> "Inputs":
+    def read_afresh(self, own_task: str | None) -> Inputs:
         """The files, as a new model reads them whose task is `own_task` unless it is changed."""
         from tfrec_core.reading import ReadOptions
 
@@ -57,8 +57,8 @@ class Job:
         )
 
     def read(
-        self, options: "ReadOptions", task: str | None, min_rating: float, may_shelve: bool = False
-    ) -> "Inputs":
+        self, options: ReadOptions, task: str | None, min_rating: float, may_shelve: bool = False
+    ) -> Inputs:
         log, source = read_and_describe(self.data, options, task, min_rating, may_shelve=may_shelve)
         if "min_rating" in self.changes and "rating" not in source["columns"]:
             raise TfrecError(
@@ -77,12 +77,12 @@ class Job:
 class Inputs:
     """The files of a job, once they are read."""
 
-    log: "Sessions"
-    test: "Sessions | None"
+    log: Sessions
+    test: Sessions | None
     titles: dict[str, str]
     sources: dict[str, Any]
 
-    def record_in(self, run: "Run") -> None:
+    def record_in(self, run: Run) -> None:
         run.metrics["sources"] = self.sources
         run.titles.update(self.titles)
         say_left_out({"rare_item_events_dropped": run.metrics["data"]["rare_item_events_dropped"]})
@@ -112,7 +112,7 @@ def fit_afresh(job: Job, resume: bool) -> None:
             inputs = job.read_afresh(entry.task)
             run = train_run(job, name, inputs, folder, checkpoint, resume)
             write_run(run, inputs.log, folder, {})
-    except (KeyboardInterrupt, OSError):
+    except KeyboardInterrupt, OSError:
         if checkpoint.exists():
             say("Stopped. To go on from the last epoch, add --resume to the same command.")
         raise
@@ -140,7 +140,7 @@ def checkpoint_of(out: Path) -> Path:
 
 def train_run(
     job: Job, name: str, inputs: Inputs, folder: Path, checkpoint: Path, resume: bool
-) -> "Run":
+) -> Run:
     """Train the model called `name`. Only TensorBoard's logs go into `folder` yet."""
     from tfrec_core.hardware import Hardware
     from tfrec_core.protocol import train
@@ -172,7 +172,7 @@ def train_run(
     return run
 
 
-def write_run(run: "Run", log: "Sessions", folder: Path, defaults: dict[str, Any]) -> Path:
+def write_run(run: Run, log: Sessions, folder: Path, defaults: dict[str, Any]) -> Path:
     """Fill a run's folder, and return its SavedModel. `log` is what the run was trained on."""
     from tfrec_cli.report import write_run_report
     from tfrec_core.runs import REPORT
@@ -229,7 +229,7 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     _say_where_logs_are(job, out)
 
 
-def _retrained(job: Job, old: "Run", folder: Path, force: bool) -> tuple["Run", "Sessions"]:
+def _retrained(job: Job, old: Run, folder: Path, force: bool) -> tuple[Run, Sessions]:
     from tfrec_core.hardware import Hardware
     from tfrec_core.retraining import retrain
 

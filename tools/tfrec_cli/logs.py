@@ -33,12 +33,12 @@ LEFT_OUT = {
 
 def read_and_describe(
     path: Path | None,
-    options: "ReadOptions",
+    options: ReadOptions,
     task: str | None,
     min_rating: float,
     quiet: bool = False,
     may_shelve: bool = False,
-) -> tuple["Sessions", dict[str, Any]]:
+) -> tuple[Sessions, dict[str, Any]]:
     """The sessions or users of a file, or of the synthetic shop, and a record of their source."""
     import tfrec_core
     from tfrec_core.histories import sessions_or_users

@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     task: str | None  # its own; None for whichever the log suits
     preset: str | None = None
 
-    def load(self) -> tuple[type["Recommender"], dict[str, Any]]:
+    def load(self) -> tuple[type[Recommender], dict[str, Any]]:
         """Import the class and its settings."""
         settings = pkgutil.resolve_name(self.preset) if self.preset else {}
         return pkgutil.resolve_name(self.model), dict(settings)
@@ -57,7 +57,7 @@ def find_model(name: str) -> Entry:
     return MODELS[name]
 
 
-def load_run(folder: Path) -> "Run":
+def load_run(folder: Path) -> Run:
     """The run in `folder`, whichever model it holds."""
     from tfrec_core.runs import Run
 

@@ -52,6 +52,6 @@ def _parse_fraction(text: str) -> Fraction:
     try:
         if 0 < (share := Fraction(text)) <= 1:
             return share
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         pass
     raise TfrecError(f"--fraction {text} is no share. Give one above 0 and up to 1, such as 1/4.")

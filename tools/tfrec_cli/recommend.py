@@ -138,9 +138,7 @@ def _write_lists(
     display.say(f"Wrote the lists of {log.count:,} {log.task} to {out}.")
 
 
-def _from_model(
-    model: "Recommender", history: list[str], options: dict[str, Any]
-) -> "pd.DataFrame":
+def _from_model(model: Recommender, history: list[str], options: dict[str, Any]) -> pd.DataFrame:
     table = model.recommend([history], **options)
     known = set(model.vocabulary.ids)
     named = (*history, *options.get("exclude", []), *options.get("allow", []))
@@ -153,7 +151,7 @@ def _from_model(
 
 def _from_server(
     server: str, connection: dict[str, Any], history: list[str], options: dict[str, Any]
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     from tfrec_export import Client
 
     if history and _is_run(history[0]):  # --server was added to a command that had worked.

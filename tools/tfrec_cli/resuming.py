@@ -124,7 +124,7 @@ def readable(path: Path, fix: str) -> Iterator[None]:
 def _repeating_lost_interrupts() -> Iterator[None]:
     """Python drops a Ctrl-C that lands in a destructor, and many run between two trainings."""
 
-    def repeat(lost: "sys.UnraisableHookArgs") -> None:
+    def repeat(lost: sys.UnraisableHookArgs) -> None:
         if lost.exc_type is KeyboardInterrupt:
             threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()
         else:

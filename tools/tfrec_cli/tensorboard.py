@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 FOLDER = "tensorboard"
 
 
-def watch(logs: Path) -> "keras.callbacks.Callback":
+def watch(logs: Path) -> keras.callbacks.Callback:
     """A callback that logs each epoch. The run's folder is hidden for now, so this says where."""
     import keras
 
