@@ -10,17 +10,15 @@ import time
 from pathlib import Path
 
 import torch
-from recbole.config import Config
 from recbole.data import create_dataset, get_dataloader
 from recbole.model.general_recommender.multivae import MultiVAE
 from recbole.trainer import Trainer
-from recbole.utils import init_seed
+
+from recbole_config import PeerConfig
 
 
 def main(folder: Path, epochs: int, batch: int) -> None:
-    settings = {"data_path": str(folder), "train_batch_size": batch, "use_gpu": False}
-    config = Config(model="MultiVAE", dataset="log", config_dict=settings)
-    init_seed(0, reproducibility=False)
+    config = PeerConfig("MultiVAE", folder, {"train_batch_size": batch})
     log = create_dataset(config)
     log._change_feat_format()  # what `build` does, without splitting
     loader = get_dataloader(config, "train")(config, log, None, shuffle=True)

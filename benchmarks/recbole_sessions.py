@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from recbole.config import Config
 from recbole.data import create_dataset, get_dataloader
 from recbole.trainer import Trainer
-from recbole.utils import get_model, init_seed
+from recbole.utils import get_model
+
+from recbole_config import PeerConfig
 
 SETTINGS = {
     "USER_ID_FIELD": "session_id",
@@ -34,13 +35,11 @@ SETTINGS = {
     "metrics": ["Recall", "MRR"],
     "topk": [20],
     "valid_metric": "MRR@20",
-    "use_gpu": False,
 }
 
 
 def main(folder: Path, name: str, epochs: int, estimate: bool) -> None:
-    config = Config(model=name, dataset="log", config_dict={**SETTINGS, "data_path": str(folder)})
-    init_seed(0, reproducibility=False)
+    config = PeerConfig(name, folder, SETTINGS)
     train, test = create_dataset(config).build()
     train_loader = get_dataloader(config, "train")(config, train, None, shuffle=True)
     trainer = Trainer(config, get_model(name)(config, train))
@@ -57,7 +56,7 @@ def main(folder: Path, name: str, epochs: int, estimate: bool) -> None:
     (folder / "peer.json").write_text(json.dumps(figures))
 
 
-def tested(trainer: Trainer, config: Config, test: Any) -> dict[str, float]:
+def tested(trainer: Trainer, config: PeerConfig, test: Any) -> dict[str, float]:
     test_loader = get_dataloader(config, "test")(config, test, None, shuffle=False)
     start = time.perf_counter()
     scores = trainer.evaluate(test_loader, load_best_model=False)

@@ -47,7 +47,7 @@ def test_paper_model_is_equations_1_to_7(name):
 
     [batch] = model.dataset(log_of([[f"i{n}" for n in session]]))
     total = model.batch_loss(batch, training=False) * batch["items"].shape.num_elements()
-    assert_allclose(total, sum(map(reference.loss, expected, session[1:], strict=False)), rtol=1e-4)
+    assert_allclose(total, sum(map(reference.loss, expected, session[1:], strict=True)), rtol=1e-4)
 
 
 @BOTH
