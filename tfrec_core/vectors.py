@@ -1,5 +1,7 @@
 """What a model's vectors are good for, beside its own ranking."""
 
+from __future__ import annotations  # Keras and TensorFlow evaluate them, and one is never imported.
+
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
