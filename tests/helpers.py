@@ -13,7 +13,6 @@ from tfrec_cli.models import MODELS
 from tfrec_core import Vocabulary
 
 ROOT = Path(__file__).parents[1]
-TAILNETS = [name for name in MODELS if name.startswith("tailnet")]
 USER_MODELS = [name for name, entry in MODELS.items() if entry.task == "users"]
 SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "links": 9}
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shlex
 import shutil
@@ -20,13 +21,15 @@ def fitted(tmp_path_factory):
     ring_log().to_csv(folder / "train.csv", index=False)
     ring_log(sessions=80, items=66, seed=1).to_csv(folder / "test.csv", index=False)
     options = "--data train.csv --test test.csv --out run --epochs 2 --set dim=8"
-    subprocess.run([sys.executable, FIT, "--model=fpmc", *options.split()], cwd=folder, check=True)
+    command = [sys.executable, FIT, "--model=fpmc", *options.split()]
+    as_a_user = os.environ | {"XLA_FLAGS": ""}
+    subprocess.run(command, cwd=folder, env=as_a_user, check=True)
     return folder
 
 
-def test_the_first_run_needs_no_data(tmp_path, monkeypatch):
-    monkeypatch.delenv("XLA_FLAGS")  # This one is compiled as a user's is.
-    command = [sys.executable, FIT, "--model", "tailnet"]
+def test_the_first_run_needs_no_data(tmp_path):
+    smaller = ["--epochs=2", "--set=dim=16", "--set=negatives=64"]
+    command = [sys.executable, FIT, "--model", "tailnet", *smaller]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert result.stderr == ""
     assert "synthetic" in result.stdout

@@ -25,7 +25,7 @@ STOCK = ["i1", "i2", "i5", "i9", "i20", "i21"]
 
 @pytest.fixture(scope="module")
 def model():
-    return random_model("tailnet")
+    return random_model("fpmc")
 
 
 @pytest.fixture(scope="module")

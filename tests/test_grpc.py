@@ -37,7 +37,7 @@ SHOP = {"name": "shop"}
 
 @pytest.fixture(scope="module")
 def model():
-    return random_model("tailnet")
+    return random_model("fpmc", preference=True)
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,9 @@
 """The serving contract, for every model of the table, in the C++ runtime."""
 
 import re
+from functools import cache
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -18,6 +20,8 @@ from tfrec_core import TfrecError
 from tfrec_core.ids import padded
 from tfrec_export import Runtime, export_saved_model, make_example
 
+SERVED_ALIKE = {"vae-kl", "vae-fb", "tailnet-no-pm"}
+"""Their networks are those of vae-plain and tailnet-proportion."""
 IDS = vocabulary_of().ids.tolist()
 ITEM_INDICES = tf.TensorSpec([None, None], tf.int32)
 ID_LISTS = st.lists(st.sampled_from([*IDS, "", "new"]), max_size=9)
@@ -33,11 +37,12 @@ REQUESTS = st.fixed_dictionaries(
 )
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=[name for name in MODELS if name not in SERVED_ALIKE])
 def served(request, tmp_path_factory):
-    model = random_model(request.param)
-    version = export_saved_model(model, tmp_path_factory.mktemp("export"))
-    runtime = Runtime(version)
+    model, load = random_model(request.param), cache(Runtime)
+    with patch("tfrec_export.rehearsal.Runtime", wraps=load) as loaded:
+        version = export_saved_model(model, tmp_path_factory.mktemp("export"))
+    runtime = load(*loaded.call_args.args)  # Loading it again would take seconds.
     network = tf.function(
         model.parts().get("variational_part", model).call, [ITEM_INDICES], autograph=False
     )

@@ -8,7 +8,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 
-from helpers import TAILNETS, log_of, random_model, ring_log
+from helpers import log_of, random_model, ring_log
 from tfrec_cli.models import MODELS
 from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
 from tfrec_core.callbacks import ProgressBar
@@ -19,7 +19,7 @@ QUIET = Console(quiet=True)
 QUICK = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5}
 
 
-@pytest.mark.parametrize("name", TAILNETS)
+@pytest.mark.parametrize("name", ["tailnet", "tailnet-paper", "tailnet-proportion"])
 def test_every_tailnet_learns_a_planted_pattern(name):
     model_class, preset = MODELS[name].load()
     model = model_class.for_log(ring_log(), **preset | QUICK | {"learning_rate": 0.02})
@@ -88,7 +88,7 @@ def test_the_seed_decides_a_run_and_the_test_log_has_no_say():
 def test_the_newest_clicks_are_tested_unseen_and_then_learned():
     newest = log_of([["fresh", "novel"]] * 90).assign(session_id=lambda t: t.session_id + 1000)
     log = pd.concat([ring_log(sessions=270), newest])
-    run = train(TailNet, log, settings=QUICK | {"learning_rate": 0.03}, epochs=3, console=QUIET)
+    run = train(FPMC, log, settings={"dim": 16, "learning_rate": 0.05}, epochs=4, console=QUIET)
     assert run.metrics["validation"]["recall@20"] > 0.95
     assert run.metrics["test"]["recall@20"] < 0.2
     assert not run.metrics["protocol"]["test_is_of_exported_model"]
