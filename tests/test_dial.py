@@ -14,9 +14,10 @@ import reference
 from helpers import clubs_log, log_of, random_model, vocabulary_of
 from tfrec_core import Run, Sessions, TfrecError, evaluate, frontier, synthetic_shop, train
 from tfrec_core.boosting import rarity_of
-from tfrec_core.dial import Sweep
+from tfrec_core.dial import Sweep, set_dial
 from tfrec_core.evaluation import examples_of
 from tfrec_core.exposure import measure_rarity
+from tfrec_core.goal import Goal
 from tfrec_export import Runtime
 from tfrec_export.versions import read_defaults
 from tfrec_tail import ItemKNN
@@ -103,6 +104,16 @@ def test_a_recall_loss_becomes_the_models_own_boost():
     history, boost = [run.model.vocabulary.ids[:1]], run.metrics["config"]["tail_boost"]
     assert run.model.recommend(history).equals(run.model.recommend(history, tail_boost=boost))
     assert not run.model.recommend(history).equals(run.model.recommend(history, tail_boost=0))
+
+
+def test_the_frontier_reaches_down_to_a_boost_below_zero():
+    model, log, _ = sweep_of("s-pop")
+    model = model.with_vocabulary(model.vocabulary)
+    points = set_dial(model, examples_of(log, model), Goal(tail_share=0.0))
+    boosts = [point["tail_boost"] for point in points]
+    assert boosts == sorted(boosts)
+    assert boosts[0] == model.config.tail_boost < 0
+    assert 0 in boosts
 
 
 def test_a_model_with_flat_scores_gets_a_gentle_boost():

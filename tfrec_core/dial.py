@@ -87,7 +87,9 @@ def set_dial(model: Recommender, examples: Examples, goal: Goal) -> list[Point]:
         _set_boost(model, sweep.boost_for_share(goal.tail_share))
     if goal.max_recall_loss is not None:
         _set_boost(model, sweep.boost_for_loss(goal.max_recall_loss / 100))
-    return sweep.frontier()
+    own = model.config.tail_boost
+    below = [own / 2**halvings for halvings in range(5)] if own < 0 else []
+    return [*map(sweep.at, below), *sweep.frontier()]
 
 
 def keep_share(model: Recommender, examples: Examples, goal: Goal) -> None:

@@ -23,8 +23,8 @@ class Goal:
             )
         if self.max_recall_loss is not None and not 0 < self.max_recall_loss < 100:
             raise TfrecError(
-                f"The recall loss is {self.max_recall_loss:g}. Give points of Recall@20 between "
-                "0 and 100, such as 1."
+                f"The recall loss is {self.max_recall_loss:g}. Give points of Recall@20 above "
+                "0 and below 100, such as 1."
             )
 
     def __bool__(self) -> bool:

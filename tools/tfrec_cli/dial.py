@@ -53,6 +53,10 @@ def show_dial(metrics: Mapping[str, Any]) -> None:
         return
     say(f"Its tail boost is {boost:g}, unless a request gives another.")
     if asked is None:
+        if boost:
+            plain, boosted = (each["validation"] for each in (metrics["unboosted"], metrics))
+            cost = 100 * (plain["recall@20"] - boosted["recall@20"])
+            say(f"On validation, where a boost is chosen, it cost {cost:z.1f} points of recall.")
         return
     if boost < 0:
         say(f"That holds the tail back: with no boost, lists have more than {asked:.0%} of it.")

@@ -225,7 +225,10 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     if defaults.get("allow") is not None:
         say("It keeps the --allow list of the last export. To change that, use `tfrec export`.")
     if (kept := defaults.get("tail_boost")) is not None:
-        say(f"It keeps the --tail-boost {kept:g} of the last export, in place of the run's own.")
+        say(
+            f"It keeps the --tail-boost {kept:g} of the last export, so the figures above are not "
+            "its own. To serve the run's boost, run `tfrec export` without that option."
+        )
     _say_where_logs_are(job, out)
 
 

@@ -39,7 +39,7 @@ def show_next_steps(run: Run, sessions: Sessions, out: Path) -> None:
     say(f"After {', '.join(titled(item, run.titles) for item in history)}, it recommends:")
     display.show_recommendations(with_titles(run.model.recommend([history], k=8), run.titles))
     say(f"The run is in {out}, with charts in {REPORT}. Next, show more of the tail:")
-    more = f"{run.model.config.tail_boost + 2:g}"
+    more = f"{max(run.model.config.tail_boost, 0) + 2:g}"
     end_of_options = ["--"] if any(item.startswith("-") for item in history) else []
     say("  " + command_line("recommend", out, "--tail-boost", more, *end_of_options, *history))
     say("Serve it over gRPC:")

@@ -49,9 +49,10 @@ def _settings(metrics: Mapping[str, Any]) -> list[Json]:
         return []
     chosen = {**metrics["validation"], "tail_boost": metrics["boosts"]["validation"]}
     nearest = [min(points, key=lambda point: abs(point[TAIL] - share)) for share in SHARES]
-    rows = {round(point[TAIL], 2): point for point in (*nearest, points[0], chosen)}
+    plain = next(point for point in points if not point["tail_boost"])
+    rows = {round(point[TAIL], 2): point for point in (*nearest, plain, chosen)}
     return [
-        {**point, "change": point[RECALL] - points[0][RECALL], "is_chosen": point is chosen}
+        {**point, "change": point[RECALL] - plain[RECALL], "is_chosen": point is chosen}
         for _, point in sorted(rows.items())
     ]
 
