@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from tfrec_cli.models import MODELS
 from tfrec_core import Vocabulary
@@ -15,6 +16,11 @@ from tfrec_core import Vocabulary
 ROOT = Path(__file__).parents[1]
 USER_MODELS = [name for name, entry in MODELS.items() if entry.task == "users"]
 SMALL = {"dim": 6, "units": 5, "attention_units": 4, "max_length": 6, "links": 9}
+
+
+def each_of(names, *always):
+    """Parameters of which only `always` are in the quick run."""
+    return [pytest.param(n, marks=() if n in always else pytest.mark.thorough) for n in names]
 
 
 def log_of(sessions):

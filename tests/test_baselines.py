@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import reference
 import reference_baselines
-from helpers import log_of, random_model, ring_log, vocabulary_of
+from helpers import each_of, log_of, random_model, ring_log, vocabulary_of
 from tfrec_cli.models import MODELS
 from tfrec_core import TfrecError, evaluate
 from tfrec_tail import ItemKNN, SessionPopularity, TailNet
@@ -41,7 +41,7 @@ def test_each_prefix_is_scored_as_its_paper_says_packed_or_served(name, items, s
     assert_allclose(np.exp(served(padded)["scores"]), expected, 1e-4)
 
 
-@pytest.mark.parametrize("name", LEARNED)
+@pytest.mark.parametrize("name", each_of(LEARNED, "stamp"))
 def test_each_learns_a_planted_pattern_and_is_saved_whole(name, tmp_path):
     settings = {"dim": 16, "max_length": 5, "learning_rate": 0.03}
     model = MODELS[name].load()[0].for_log(ring_log(), **settings)

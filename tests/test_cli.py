@@ -28,7 +28,7 @@ def fitted(tmp_path_factory):
 
 
 def test_the_first_run_needs_no_data(tmp_path):
-    smaller = ["--epochs=2", "--set=dim=16", "--set=negatives=64"]
+    smaller = ["--epochs=3", "--set=learning_rate=0.02", "--set=dim=16", "--set=negatives=64"]
     command = [sys.executable, FIT, "--model", "tailnet", *smaller]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert result.stderr == ""

@@ -50,6 +50,7 @@ def assert_trained_alike(path, alone):
         assert len(set(together["seeds"])) == 2
 
 
+@pytest.mark.thorough
 def test_two_replicas_learn_what_one_does(tmp_path, alone):
     subprocess.run([*PROGRAM, tmp_path / "weights", "mirrored"], check=True)
     assert_trained_alike(tmp_path / "weights.npz", alone)
@@ -63,6 +64,7 @@ def test_two_workers_learn_what_one_does(tmp_path, alone):
         assert_trained_alike(tmp_path / f"{index}.npz", alone)
 
 
+@pytest.mark.thorough
 def test_a_killed_worker_resumes_and_only_the_chief_writes(tmp_path):
     ring_log().to_csv(log := tmp_path / "log.csv", index=False)
     out, checkpoint = tmp_path / "run", tmp_path / ".unfinished-run.npz"

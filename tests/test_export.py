@@ -125,6 +125,7 @@ def test_broken_weights_are_not_exported(tmp_path):
         export_saved_model(model, tmp_path)
 
 
+@pytest.mark.thorough
 def test_large_weights_stay_out_of_the_graph(tmp_path):
     vocabulary = Vocabulary([f"i{n}" for n in range(9000)], [1] * 9000, 1800)
     version = export_saved_model(random_model("vae", vocabulary, dim=64), tmp_path)

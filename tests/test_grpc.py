@@ -276,6 +276,7 @@ with development_server(Path(flags["model_base_path"]), flags["model_name"] + "-
 """
 
 
+@pytest.mark.thorough
 def test_a_model_server_on_the_path_is_reached_through_loopback(popular, tmp_path):
     program = tmp_path / "tensorflow_model_server"
     program.write_text(f"#!{sys.executable}{STAND_IN}")

@@ -16,7 +16,7 @@ from tfrec_core.memory import Memory
 from tfrec_core.reading import read_log
 from tfrec_core.splitting import hold_out_new
 from tfrec_core.training import fit_until_best
-from tfrec_tail import FPMC
+from tfrec_tail import TailNet
 from tfrec_vae import VAE
 
 QUIET = Console(quiet=True)
@@ -133,9 +133,9 @@ def later(log):
     return log.assign(session_id=log["session_id"] + 1000)
 
 
-def test_a_network_learns_new_items_keeps_the_old_and_refuses_a_scrambled_log():
-    small = {"dim": 16, "max_length": 5, "learning_rate": 0.05}
-    run = run_of(FPMC.for_log(ring_log(), **small), ring_log(), 8)
+def test_tailnet_learns_new_items_keeps_the_old_and_refuses_a_scrambled_log():
+    small = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5, "learning_rate": 0.03}
+    run = run_of(TailNet.for_log(ring_log(), **small), ring_log(), 8)
     newer = later(log_of([["i3", "i4"], ["fresh", "novel"]] * 40))
     model = retrain(run, pd.concat([ring_log(), newer]), console=QUIET).model
     assert model.recommend([["fresh"], ["i17"]], k=1)["item_id"].tolist() == ["novel", "i18"]

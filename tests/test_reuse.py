@@ -28,6 +28,7 @@ for name in sys.argv[1:]:
 """
 
 
+@pytest.mark.thorough
 def test_a_fresh_process_goes_on_training(tmp_path):
     logs, before = {TailNet: ring_log(), VAE: clubs_log()}, {}
     for kind, log in logs.items():

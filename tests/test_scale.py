@@ -117,6 +117,7 @@ def test_a_sampled_output_estimates_the_whole_loss(likelihood):
     assert_allclose(mean_loss(sampled), mean_loss(random_model("dae", **settings)), rtol=0.01)
 
 
+@pytest.mark.thorough
 def test_a_vae_with_a_sampled_output_learns_a_planted_pattern():
     settings = {"dim": 16, "negatives": 20, "links": 0, "batch_size": 4}
     model = train(VAE, clubs_log(), settings=settings, epochs=6, console=QUIET).model

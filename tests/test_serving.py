@@ -14,14 +14,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
-from helpers import random_model, vocabulary_of
+from helpers import each_of, random_model, vocabulary_of
 from tfrec_cli.models import MODELS
 from tfrec_core import TfrecError
 from tfrec_core.ids import padded
 from tfrec_export import Runtime, export_saved_model, make_example
 
-SERVED_ALIKE = {"vae-kl", "vae-fb", "tailnet-no-pm"}
-"""Their networks are those of vae-plain and tailnet-proportion."""
+ALWAYS_SERVED = ("tailnet", "tailnet-proportion", "pop", "item-knn", "vae", "ease")
 IDS = vocabulary_of().ids.tolist()
 ITEM_INDICES = tf.TensorSpec([None, None], tf.int32)
 ID_LISTS = st.lists(st.sampled_from([*IDS, "", "new"]), max_size=9)
@@ -37,7 +36,7 @@ REQUESTS = st.fixed_dictionaries(
 )
 
 
-@pytest.fixture(scope="module", params=[name for name in MODELS if name not in SERVED_ALIKE])
+@pytest.fixture(scope="module", params=each_of(MODELS, *ALWAYS_SERVED))
 def served(request, tmp_path_factory):
     model, load = random_model(request.param), cache(Runtime)
     with patch("tfrec_export.rehearsal.Runtime", wraps=load) as loaded:

@@ -8,18 +8,19 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 
-from helpers import log_of, random_model, ring_log
+from helpers import each_of, log_of, random_model, ring_log
 from tfrec_cli.models import MODELS
 from tfrec_core import Sessions, TfrecError, Vocabulary, evaluate, train
 from tfrec_core.callbacks import ProgressBar
 from tfrec_core.training import fit_until_best
 from tfrec_tail import FPMC, TailNet
 
+TAILNETS = [name for name in MODELS if name.startswith("tailnet")]
 QUIET = Console(quiet=True)
 QUICK = {"dim": 16, "units": 16, "attention_units": 4, "max_length": 5}
 
 
-@pytest.mark.parametrize("name", ["tailnet", "tailnet-paper", "tailnet-proportion"])
+@pytest.mark.parametrize("name", each_of(TAILNETS, "tailnet"))
 def test_every_tailnet_learns_a_planted_pattern(name):
     model_class, preset = MODELS[name].load()
     model = model_class.for_log(ring_log(), **preset | QUICK | {"learning_rate": 0.02})
@@ -70,6 +71,7 @@ def test_training_stops_when_validation_does_and_keeps_the_best_epoch():
     assert_array_equal(model.embeddings.numpy(), weights[4])
 
 
+@pytest.mark.thorough
 def test_the_seed_decides_a_run_and_the_test_log_has_no_say():
     def run(seed, test):
         settings = {"dim": 16, "max_length": 5, "dropout": 0.2, "negatives": 24}

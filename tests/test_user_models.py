@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rich.console import Console
 from scipy import sparse
 
-from helpers import USER_MODELS, clubs_log, random_model, ring_log
+from helpers import USER_MODELS, clubs_log, each_of, random_model, ring_log
 from reference import sigmoid, softmax
 from tfrec_cli.models import MODELS
 from tfrec_core import Hardware, Histories, TfrecError, evaluate, train
@@ -40,7 +40,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(links, "BLOCK", 4)
 
 
-@pytest.mark.parametrize("name", USER_MODELS)
+@pytest.mark.parametrize("name", each_of(USER_MODELS, "vae", "ease", "cslim"))
 def test_every_model_finds_the_clubs_of_unseen_users_and_is_saved_whole(name, tmp_path):
     model_class, preset = MODELS[name].load()
     model = model_class.for_log(clubs_log(), **preset)
@@ -209,6 +209,7 @@ def test_batches_hold_every_user_with_fresh_dropout():
     assert all(np.any(first != second) for first, second in zip(*epochs, strict=True))
 
 
+@pytest.mark.thorough
 def test_the_plain_objective_collapses_and_each_remedy_helps():
     """With two items each, a user's club is worth less than the KL divergence of telling it."""
     log = clubs_log(users=640, clubs=40).groupby("user_id").head(2)
@@ -304,6 +305,7 @@ def test_checkpoints_hold_the_item_path_and_a_little_more_data_leaves_it(tmp_pat
         ease.fit(more)
 
 
+@pytest.mark.thorough
 def test_a_model_can_take_the_other_task():
     run = train(EASE, ring_log(), settings={"task": "sessions"}, console=QUIET)
     assert run.metrics["test"]["recall@20"] > 0.9
