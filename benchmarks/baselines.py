@@ -44,10 +44,7 @@ def main() -> None:
         folder = Path(scratch)
         write_peer_sessions(timed, timed.take(np.arange(100)), folder)
         for name in options.models:
-            arguments = (PEERS[name], 1, "--estimate")
-            [peer] = measured_peer(python, "recbole_sessions.py", folder, *arguments)[
-                "epoch_seconds"
-            ]
+            peer = measured_peer(python, "recbole_sessions.py", folder, PEERS[name], 0, 0)["epoch"]
             first, median = own_epochs(name, timed)
             print(f"{name:12}{peer:9.1f}{first:9.1f}{median:9.1f}{peer / median:8.1f}×", flush=True)
 

@@ -2,12 +2,11 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
 import venv
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -69,12 +68,6 @@ def write_peer_sessions(train: Sessions, test: Sessions, folder: Path) -> None:
                 print(row, " ".join(past), following, sep="\t", file=file)
 
 
-def request_milliseconds(runtime: Any, requests: list[bytes]) -> float:
-    """The median time of one request to the `recommend` signature."""
-    times = [seconds(runtime.predict, "recommend", [request]) for request in requests[:2000]]
-    return 1000 * statistics.median(times)
-
-
 def measured(command: list[Any], **options: Any) -> Figures:
     """Run a program, and return its wall time and peak memory (Linux reports kilobytes)."""
     start = time.perf_counter()
@@ -82,9 +75,3 @@ def measured(command: list[Any], **options: Any) -> Figures:
     if status:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
     return {"seconds": time.perf_counter() - start, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
-
-
-def seconds(function: Callable[..., object], *arguments: Any) -> float:
-    start = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - start

@@ -4,13 +4,15 @@ The split and the metrics share no code with tfrec's own.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from harness import Figures, measured_fit, request_milliseconds
+from clock import median_milliseconds
+from harness import Figures, measured_fit
 from tfrec_core import read_interactions
 
 
@@ -73,5 +75,6 @@ def fit_and_score(split: Split, run: Path, *options: Any) -> Figures:
         for start in range(0, len(requests), 256)
         for row in runtime.predict("recommend", requests[start : start + 256])["items"]
     ]
-    latency = request_milliseconds(runtime, list(map(make_example, split.inputs)))
+    requests = ([make_example(history)] for history in split.inputs)
+    latency = median_milliseconds(partial(runtime.predict, "recommend"), requests)
     return accuracy(lists, split) | usage | {"request_ms": latency}

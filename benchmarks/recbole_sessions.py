@@ -1,24 +1,17 @@
 """Train and time one of RecBole's session models. Runs in RecBole's own environment.
 
-Usage: recbole_sessions.py FOLDER MODEL EPOCHS. FOLDER holds `log/log.{train,test}.inter`; the
-figures go to `FOLDER/peer.json`. With `--estimate` they are the epochs' times alone, as worked out
+Usage: recbole_sessions.py FOLDER MODEL EPOCHS RECALL. FOLDER holds `log/log.{train,test}.inter`.
+The figures go to `FOLDER/peer.json`. With 0 epochs they are only an epoch's time, as worked out
 from a fifth of the batches. Every batch is padded to one shape.
 """
 
 import json
-import statistics
 import sys
-import time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import torch
-from recbole.data import create_dataset, get_dataloader
-from recbole.trainer import Trainer
-from recbole.utils import get_model
-
-from recbole_config import PeerConfig
+from clock import Laps, median_milliseconds, seconds
 
 SETTINGS = {
     "USER_ID_FIELD": "session_id",
@@ -38,43 +31,51 @@ SETTINGS = {
 }
 
 
-def main(folder: Path, name: str, epochs: int, estimate: bool) -> None:
+def main(folder: Path, name: str, epochs: int, recall: float) -> dict[str, Any]:
+    laps = Laps()
+    import torch
+    from recbole.data import create_dataset, get_dataloader
+    from recbole.trainer import Trainer
+    from recbole.utils import get_model
+
+    from recbole_config import PeerConfig
+
+    figures: dict[str, Any] = {"import": laps.next(), "epoch_seconds": [], "recalls": []}
     config = PeerConfig(name, folder, SETTINGS)
     train, test = create_dataset(config).build()
-    train_loader = get_dataloader(config, "train")(config, train, None, shuffle=True)
-    trainer = Trainer(config, get_model(name)(config, train))
+    batches = get_dataloader(config, "train")(config, train, None, shuffle=True)
+    test_batches = get_dataloader(config, "test")(config, test, None, shuffle=False)
+    figures["read"] = laps.next()
 
-    epoch_seconds, steps = [], len(train_loader) // (5 if estimate else 1)
-    trainer._train_epoch(islice(train_loader, 3), 0)  # The first steps are slower.
+    trainer = Trainer(config, model := get_model(name)(config, train))
+    if not epochs:
+        trainer._train_epoch(islice(batches, 3), 0)  # The first steps are slower.
+        steps = len(batches) // 5
+        return {
+            "epoch": seconds(trainer._train_epoch, islice(batches, steps), 0) * len(batches) / steps
+        }
     for epoch in range(epochs):
-        start = time.perf_counter()
-        trainer._train_epoch(islice(train_loader, steps), epoch)
-        epoch_seconds.append((time.perf_counter() - start) * len(train_loader) / steps)
-    figures: dict[str, Any] = {"epoch_seconds": epoch_seconds}
-    if not estimate:
-        figures |= tested(trainer, config, test)
-    (folder / "peer.json").write_text(json.dumps(figures))
+        trainer._train_epoch(batches, epoch)
+        figures["epoch_seconds"].append(laps.next())
+        figures["recalls"].append(float(trainer.evaluate(test_batches, False)["recall@20"]))
+        figures["evaluate"] = laps.next()
+        if epoch and max(figures["recalls"]) >= recall:
+            break
 
+    @torch.no_grad()
+    def answer(request: Any) -> Any:
+        return model.full_sort_predict(request).topk(20)
 
-def tested(trainer: Trainer, config: PeerConfig, test: Any) -> dict[str, float]:
-    test_loader = get_dataloader(config, "test")(config, test, None, shuffle=False)
-    start = time.perf_counter()
-    scores = trainer.evaluate(test_loader, load_best_model=False)
-    evaluation_seconds = time.perf_counter() - start
-
-    request_seconds = []
-    with torch.no_grad():
-        for row in range(min(2000, len(test))):
-            request = test[row : row + 1]
-            start = time.perf_counter()
-            trainer.model.full_sort_predict(request).topk(20)
-            request_seconds.append(time.perf_counter() - start)
-    return {
-        "request_ms": 1000 * statistics.median(request_seconds),
-        "evaluation_seconds": evaluation_seconds,
-        **{name: float(value) for name, value in scores.items()},
-    }
+    figures["export"] = seconds(torch.save, model.state_dict(), saved := folder / "peer.pth")
+    laps.next()
+    model = get_model(name)(config, train).eval()
+    model.load_state_dict(torch.load(saved, weights_only=True))
+    answer(test[:1])
+    figures["load"] = laps.next()
+    requests = (test[row : row + 1] for row in range(len(test)))
+    return figures | {"request_ms": median_milliseconds(answer, requests)}
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), "--estimate" in sys.argv)
+    found = main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), float(sys.argv[4]))
+    Path(sys.argv[1], "peer.json").write_text(json.dumps(found))

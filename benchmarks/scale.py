@@ -8,13 +8,15 @@ The logs are synthetic. The longest needs 10 GB of disk. Leave the machine idle 
 import argparse
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import duckdb
 import numpy as np
 
 import reading
-from harness import measured_fit, request_milliseconds, seconds
+from clock import median_milliseconds, seconds
+from harness import measured_fit
 from tfrec_cli.main import prepare_tensorflow
 
 CLICKS, CLICKS_PER_SESSION = 6_000_000, 5
@@ -51,8 +53,9 @@ def catalogue(folder: Path) -> list[str]:
     lines = []
     for items, each in figures.items():
         clicks = np.random.default_rng(0).integers(items, size=(300, 3))
-        requests = [make_example([f"sku-{item}" for item in history]) for history in clicks]
-        request = request_milliseconds(Runtime(folder / f"{items}/saved_model/1"), requests)
+        requests = ([make_example([f"sku-{item}" for item in history])] for history in clicks)
+        runtime = Runtime(folder / f"{items}/saved_model/1")
+        request = median_milliseconds(partial(runtime.predict, "recommend"), requests)
         lines.append(
             f"{items:>11,} items   epoch {each['epoch']:.1f} s "
             f"({each['epoch'] / figures[20_000]['epoch']:.2f}×), fit {each['seconds']:.0f} s and "

@@ -8,22 +8,21 @@ Leave the machine idle meanwhile.
 
 import argparse
 import itertools
-import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import grpc
 import numpy as np
 
-from harness import HERE, prefixes, seconds
+from clock import seconds
+from harness import prefixes
+from served import Histories, examples, request, serving
 from tfrec_cli.main import prepare_tensorflow
 from tfrec_cli.models import load_run
 
@@ -33,8 +32,6 @@ ROUNDS = 10
 CLIENTS = 8
 BOOSTS = (0.0, 3.0)
 """The default boost of odd and of even versions, so that a reply shows which one gave it."""
-
-Histories = list[list[str]]
 
 
 def main() -> None:
@@ -70,34 +67,6 @@ def read_histories(model: Any, path: Path) -> Histories:
     else:
         histories = [history for history, _ in prefixes(log)]
     return [histories[n] for n in np.random.default_rng(0).integers(len(histories), size=REQUESTS)]
-
-
-@contextmanager
-def serving(base: Path) -> Iterator[tuple[str, int]]:
-    """Run `tfrec serve`, and yield its address and its process id."""
-    command = [sys.executable, str(HERE.parent / "tools/serve.py"), str(base), "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            lines = (re.search(r"at (\S+), with [^.]*", line) for line in process.stdout or [])
-            announcement = next(filter(None, lines))
-            print("Serving", announcement[0])
-            yield announcement[1], process.pid
-        finally:
-            process.terminate()
-
-
-def examples(batch: Histories) -> Any:
-    from tfrec_export import make_example
-
-    return np.array([make_example(history) for history in batch], object)
-
-
-def request(batch: Histories) -> Any:
-    from tfrec_export.wire import DEFAULT_NAME, predict_request
-
-    message = predict_request("recommend", examples(batch))
-    message.model_spec.name = DEFAULT_NAME
-    return message
 
 
 def connect(address: str, is_bare: bool) -> Callable[[list[str]], tuple[int, Any]]:
