@@ -58,10 +58,12 @@ def randomize(layer, scale=0.5, seed=0):
     """Give every weight a part to play: many start at zero."""
     rng = np.random.default_rng(seed)
     for weight in layer.weights:
-        if weight.trainable or weight.name in ("pairs", "strengths"):
+        if weight.trainable or weight.name in ("pairs", "strengths", "trends"):
             weight.assign(rng.normal(0, scale, weight.shape))
         elif weight.name == "likeness":
             weight.assign(rng.random(weight.shape))
+        elif weight.name == "chances":
+            weight.assign(rng.random(weight.shape) / weight.shape[1])
         elif weight.name == "targets":
             weight.assign(rng.integers(weight.shape[0], size=weight.shape))
         elif weight.name == "share":

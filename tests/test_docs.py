@@ -51,7 +51,10 @@ def test_the_settings_table_is_current():
     assert {name for name, _, _ in rows} == set(SessionConfig.model_fields) - set(
         Config.model_fields
     )
-    assert SessionConfig.parse({name: ours for name, ours, _ in rows}) == SessionConfig()
+    assert (
+        SessionConfig.parse({name: None if ours == "open" else ours for name, ours, _ in rows})
+        == SessionConfig()
+    )
     paper = SessionConfig.parse({name: value for name, _, value in rows if value})
     assert paper == SessionConfig.parse(PAPER)
 

@@ -16,6 +16,7 @@ from tfrec_core import Vocabulary
 from tfrec_core.negatives import NegativeSampler
 from tfrec_core.products import products
 from tfrec_tail import TailNet
+from tfrec_tail.config import UNCOUNTED
 from tfrec_tail.packing import pack
 
 BOTH = pytest.mark.parametrize("name", ["tailnet", "tailnet-paper"])
@@ -25,7 +26,7 @@ STARTS = st.lists(st.booleans(), min_size=5, max_size=5).map(lambda rest: [True,
 
 @cache
 def scorers(name):
-    model = random_model(name)
+    model = random_model(name, **UNCOUNTED)
     packed = tf.function(model.score_prefixes, jit_compile=True, autograph=False)
     alone = tf.function(model, input_signature=[tf.TensorSpec([1, None], tf.int32)])
     return (

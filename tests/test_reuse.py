@@ -13,6 +13,7 @@ from helpers import clubs_log, random_model, ring_log
 from tfrec_core import HistoryEncoder, TfrecError, evaluate
 from tfrec_export import Runtime
 from tfrec_tail import TailNet
+from tfrec_tail.config import UNCOUNTED
 from tfrec_vae import VAE
 
 HISTORIES = [["i1", "new", "i9"], ["i4"], []]
@@ -94,7 +95,8 @@ def test_a_frozen_model_is_loaded_frozen(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("tailnet", {"repeat_pointer": False}), ("tailnet-paper", {})]
+    ("name", "settings"),
+    [("tailnet", UNCOUNTED | {"repeat_pointer": False}), ("tailnet-paper", {})],
 )
 def test_our_recall_is_that_of_factorized_top_k(name, settings):
     from tfrec_export.tfrs import QueryEncoder, candidates, tfrs

@@ -42,9 +42,7 @@ def served(request, tmp_path_factory):
     with patch("tfrec_export.rehearsal.Runtime", wraps=load) as loaded:
         version = export_saved_model(model, tmp_path_factory.mktemp("export"))
     runtime = load(*loaded.call_args.args)  # Loading it again would take seconds.
-    network = tf.function(
-        model.parts().get("variational_part", model).call, [ITEM_INDICES], autograph=False
-    )
+    network = tf.function(model.encoder_copy().call, [ITEM_INDICES], autograph=False)
 
     def ask(*requests):
         return runtime.predict("recommend", [make_example(**options) for options in requests])

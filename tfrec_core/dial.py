@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tfrec_core.breakdown import K
-from tfrec_core.evaluation import REPORTED, examples_of, requests_for
+from tfrec_core.evaluation import REPORTED, answers, examples_of
 from tfrec_core.examples import Batch, Examples
 from tfrec_core.goal import Goal
 from tfrec_core.metrics import ListMetrics
@@ -31,11 +31,10 @@ class Sweep:
 
     def __init__(self, model: Recommender, examples: Examples) -> None:
         self._ranker, self._k = model.ranker, min(K, len(model.vocabulary))
-        batches, shortlists = [], []
-        for batch, request in requests_for(model, examples):
-            batches.append(batch)
-            shortlists.append(self._ranker.compiled_shortlist(request(self._k, 0.0)))
-        self._batch = Batch.joined(batches)
+        shortlist = self._ranker.compiled_shortlist
+        found = answers(model, examples, lambda batch, ask: (batch, shortlist(ask(self._k, 0.0))))
+        batches, shortlists = zip(*found, strict=True)
+        self._batch = Batch.joined(list(batches))
         self._shortlist = Shortlist(*map(np.concatenate, zip(*shortlists, strict=True)))
         self._points: dict[float, Point] = {}
 

@@ -1,6 +1,7 @@
 """Scoring a model's lists, through the path that serves it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ from tfrec_core.requests import IdLists, Request, check_options
 from tfrec_core.sessions import Sessions
 
 REPORTED = ("recall", "mrr", "coverage", "tail_coverage", "tail", "tail_recall", "new_recall")
+AT_ONCE = 2
+"""Batches that are ranked side by side, since many of their ops use only one core."""
+MakeRequest = Callable[[int, float], Request]
 
 
 class Findings(NamedTuple):
@@ -74,17 +78,20 @@ def measure(
     return {name: figures[name] for name in names}
 
 
-def requests_for(
-    model: Recommender, examples: Examples
-) -> Iterator[tuple[Batch, Callable[[int, float], Request]]]:
-    """Each batch, with what makes its request from a `k` and a boost."""
+def answers[Answer](
+    model: Recommender, examples: Examples, answer: Callable[[Batch, MakeRequest], Answer]
+) -> Iterator[Answer]:
+    """`answer` for each batch, in order, given what makes its request from a `k` and a boost."""
     vocabulary = model.vocabulary
-    for batch in examples.batches(vocabulary, model.max_length, model.ranker.batch_size):
+
+    def answered(batch: Batch) -> Answer:
         history = IdLists(batch.rows.astype(np.int32), vocabulary.ids[batch.clicks])
-        yield (
-            batch,
-            partial(Request.uniform, history, batch.size, exclude_seen=examples.exclude_seen),
-        )
+        request = partial(Request.uniform, history, batch.size, exclude_seen=examples.exclude_seen)
+        return answer(batch, request)
+
+    batches = examples.batches(vocabulary, model.max_length, model.ranker.batch_size)
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        yield from pool.map(answered, batches, buffersize=2 * AT_ONCE)
 
 
 def _rivals(model: Recommender) -> Iterator[tuple[str, Recommender, float]]:
@@ -134,9 +141,11 @@ def _ranked(
     vocabulary, ranker = model.vocabulary, model.ranker
     # Under a head quota, a short list is not the top of a long one.
     cut_from = {k: min(k if model.head_quota else max(lengths), len(vocabulary)) for k in lengths}
-    for batch, request in requests_for(model, examples):
-        lists = {
-            width: ranker.compiled(request(width, tail_boost)).indices.numpy()
-            for width in set(cut_from.values())
-        }
-        yield batch, {k: lists[width][:, :k] for k, width in cut_from.items()}
+    rank = ranker.compiled
+
+    def lists_of(batch: Batch, request: MakeRequest) -> tuple[Batch, dict[int, Array]]:
+        widths = set(cut_from.values())
+        lists = {width: rank(request(width, tail_boost)).indices.numpy() for width in widths}
+        return batch, {k: lists[width][:, :k] for k, width in cut_from.items()}
+
+    return answers(model, examples, lists_of)

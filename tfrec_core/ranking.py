@@ -18,7 +18,7 @@ from tfrec_core.requests import REQUEST_SPEC, Ranking, Request
 from tfrec_core.selection import FILTERED, best_items, best_items_with_quota, head_share
 from tfrec_core.vocabulary import Vocabulary
 
-SCORES_PER_BATCH = 2**21
+SCORES_PER_BATCH = 2**22
 """The scores that one call should hold: it bounds memory, and keeps them in the CPU's cache."""
 MIN_BATCH = 24
 """With fewer histories, a call's time would all go to reading a large item table."""

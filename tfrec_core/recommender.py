@@ -136,6 +136,10 @@ class Recommender(Learner):
             score: if given, it decides the settings that were left open.
         """
 
+    def is_fragment(self, log: Sessions) -> bool:
+        """Whether `log` is so much smaller than the model's own that solving would forget most."""
+        return bool(log.item_clicks.sum() < self.vocabulary.counts.sum() / 2)
+
     @property
     def solves_last(self) -> bool:
         """Whether `solve` needs the trained weights."""

@@ -18,6 +18,8 @@ class NetworkConfig(Config):
     logit_scale: float = Field(12.0, gt=0, le=100)
     dropout: float = Field(0.2, ge=0, lt=1)
     repeat_pointer: bool = True
+    transition_share: float | None = Field(None, ge=0, le=0.99)
+    trend: float = Field(0.6, ge=0, le=4)
 
     boost_rule: Literal["uniform", "targeted"] = "targeted"
     preference: bool = True
@@ -40,7 +42,11 @@ class SessionConfig(NetworkConfig):
     units: int = Field(32, ge=1, le=4096)
 
 
+UNCOUNTED: dict[str, Any] = {"transition_share": 0.0, "trend": 0.0}
+"""A network alone, with nothing that is counted."""
+
 PAPER: dict[str, Any] = {
+    **UNCOUNTED,
     "units": 100,
     "attention_units": 100,
     "softmax_attention": False,

@@ -1,6 +1,7 @@
 """From an encoded prefix to the probability of each next item, in full or from a sample."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from keras import ops
@@ -21,21 +22,28 @@ class Prefixes(NamedTuple):
     pointer: Tensor | None  # [prefixes, length + 1], from the repeat pointer
 
 
-def log_probabilities(prefixes: Prefixes, logits: Tensor) -> Tensor:
+def share_out(logits: Tensor, total: Tensor) -> Tensor:
+    """The log of each item's part of a `total` probability, by a softmax."""
+    return ops.log_softmax(logits) + safe_log(total)
+
+
+def log_probabilities(
+    prefixes: Prefixes, logits: Tensor, share_out: Callable[[Tensor, Tensor], Tensor] = share_out
+) -> Tensor:
     """`[prefixes, items]`, from the logits of the whole catalogue.
 
-    With a repeat pointer, that gives the probabilities of the seen items, and the softmax shares
+    With a repeat pointer, that gives the probabilities of the seen items, and `share_out` divides
     what is left among the others.
     """
     if prefixes.pointer is None:
-        return ops.log_softmax(logits)
+        return share_out(logits, 1.0)
     seen = prefixes.seen
     back, leave = prefixes.pointer[:, :-1], prefixes.pointer[:, -1:]
-    scores = ops.log_softmax(_hide(logits, seen)) + _log(leave)
+    scores = share_out(_hide(logits, seen), leave)
     # Padding stands in for one of the seen items, so that it writes what is written anyway.
     seen = ops.where(seen == PADDING, ops.max(seen, axis=1, keepdims=True), seen)
     repeats = ops.sum(ops.where(seen[:, :, None] == seen[:, None, :], back[:, None, :], 0.0), -1)
-    return ops.scatter_update(scores, cells(seen), ops.reshape(_log(repeats), [-1]))
+    return ops.scatter_update(scores, cells(seen), ops.reshape(safe_log(repeats), [-1]))
 
 
 def sampled_log_likelihood(
@@ -60,8 +68,10 @@ def sampled_log_likelihood(
     if prefixes.pointer is None:
         return as_new
     is_target = prefixes.seen == targets[:, None]
-    as_repeat = _log(ops.sum(ops.where(is_target, prefixes.pointer[:, :-1], 0.0), axis=1))
-    return ops.where(ops.any(is_target, axis=1), as_repeat, as_new + _log(prefixes.pointer[:, -1]))
+    as_repeat = safe_log(ops.sum(ops.where(is_target, prefixes.pointer[:, :-1], 0.0), axis=1))
+    return ops.where(
+        ops.any(is_target, axis=1), as_repeat, as_new + safe_log(prefixes.pointer[:, -1])
+    )
 
 
 def pairwise_losses(
@@ -77,7 +87,7 @@ def pairwise_losses(
 
 def preference_losses(factors: Tensor, is_tail: Tensor) -> Tensor:
     """`[prefixes]`: the cross-entropy of `R_tail` as the chance that the target is in the tail."""
-    return -_log(ops.where(is_tail, factors[:, 1], factors[:, 0]))
+    return -safe_log(ops.where(is_tail, factors[:, 1], factors[:, 0]))
 
 
 def saturation_losses(factors: Tensor) -> Tensor:
@@ -85,7 +95,7 @@ def saturation_losses(factors: Tensor) -> Tensor:
 
     In `c ⊙ R`, a factor of 0 leaves no gradient for its items or for itself, and never recovers.
     """
-    return ops.relu(math.log(LEAST_FACTOR) - _log(ops.min(factors, axis=1)))
+    return ops.relu(math.log(LEAST_FACTOR) - safe_log(ops.min(factors, axis=1)))
 
 
 def _hide(logits: Tensor, columns: Tensor) -> Tensor:
@@ -100,5 +110,6 @@ def cells(columns: Tensor) -> Tensor:
     return ops.reshape(ops.stack([rows, columns], axis=-1), [-1, 2])
 
 
-def _log(probabilities: Tensor) -> Tensor:
+def safe_log(probabilities: Tensor) -> Tensor:
+    """A logarithm that is finite at 0."""
     return ops.log(probabilities + _TINY)

@@ -84,16 +84,22 @@ def packed_dataset(
     return mapped_with_seeds(batches, with_negatives, seed)
 
 
-def _target_weights(sessions: Sessions, first: int, last: int, half_life: float) -> Array:
-    """Each click's weight as a target, in a log of the moments from `first` to `last`.
+def recency(moments: Array, first: int, last: int, half_life: float) -> Array:
+    """The weight of clicks at these `moments`, in a log that runs from `first` to `last`.
 
     `half_life` is a share of that log; 0 weights all alike.
     """
-    weights = np.ones(len(sessions.moment), np.float32)
-    if half_life:
-        weights = np.divide(sessions.moment - last, half_life * (last - first), dtype=np.float32)
-        np.exp2(weights, out=weights)
-        weights += OLDEST_WEIGHT
+    if not half_life:
+        return np.ones(len(moments), np.float32)
+    weights = np.divide(moments - last, half_life * max(last - first, 1), dtype=np.float32)
+    np.exp2(weights, out=weights)
+    weights += OLDEST_WEIGHT
+    return np.asarray(weights)
+
+
+def _target_weights(sessions: Sessions, first: int, last: int, half_life: float) -> Array:
+    """Each click's weight as a target."""
+    weights = recency(sessions.moment, first, last, half_life)
     weights[sessions.starts] = 0
     if examples := len(weights) - len(sessions):
         weights /= weights.sum() / examples

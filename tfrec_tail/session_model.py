@@ -3,9 +3,10 @@
 import inspect
 import math
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 from keras import ops
 
@@ -16,12 +17,14 @@ from tfrec_core.histories import read_to_learn
 from tfrec_core.negatives import NegativeSampler
 from tfrec_core.products import products
 from tfrec_core.reading import Source
-from tfrec_core.recommender import Recommender
+from tfrec_core.recommender import Recommender, Score
 from tfrec_core.room import TABLE_COPIES, require_catalogue
 from tfrec_core.row_adam import RowAdam, by_rows
 from tfrec_core.sessions import Sessions
+from tfrec_core.settling import settle
 from tfrec_core.vocabulary import Vocabulary
-from tfrec_tail.config import NetworkConfig, SessionConfig
+from tfrec_tail import counting
+from tfrec_tail.config import UNCOUNTED, NetworkConfig, SessionConfig
 from tfrec_tail.layers.base import ends, visibility
 from tfrec_tail.layers.preference import PreferenceMechanism
 from tfrec_tail.layers.rectification import Rectification
@@ -34,8 +37,10 @@ from tfrec_tail.output import (
     preference_losses,
     sampled_log_likelihood,
     saturation_losses,
+    share_out,
 )
 from tfrec_tail.pipeline import packed_dataset
+from tfrec_tail.transitions import SHARES, Transitions
 
 MIN_STEPS_PER_EPOCH = 32
 """A small log gets smaller batches, so that an epoch still moves the weights."""
@@ -73,6 +78,13 @@ class SessionModel(Recommender):
             self.pointer = self.make_pointer(query_shape[-1])
             self.pointer.build(states_shape, query_shape)
         self.rectification = Rectification(config.rectification)
+        self.transitions = self.trends = None
+        if config.transition_share != 0:
+            self.transitions = Transitions(len(vocabulary))
+        if config.trend:
+            self.trends = self.add_weight(
+                (len(vocabulary),), "zeros", trainable=False, name="trends"
+            )
         self.sampler = None
         if config.loss in ("sampled", "bpr"):
             self.sampler = NegativeSampler(vocabulary, config.negatives)
@@ -148,7 +160,11 @@ class SessionModel(Recommender):
             `tail_preference` `[batch]`, which is `R_tail`.
         """
         prefixes = self._encode_whole(history)
-        outputs = {"scores": self._log_probabilities(prefixes)}
+        logits = self._catalogue_logits(prefixes)
+        if self.trends is not None:
+            logits += self.trends
+        blend = share_out if self.transitions is None else partial(self.transitions.blend, history)
+        outputs = {"scores": log_probabilities(prefixes, logits, blend)}
         if prefixes.factors is not None:
             is_empty = history[:, -1] == PADDING
             outputs["tail_preference"] = ops.where(is_empty, 0.5, prefixes.factors[:, 1])
@@ -167,7 +183,7 @@ class SessionModel(Recommender):
         return self.rectification.fold_items(vectors, self.vocabulary.head_size)
 
     def score_prefixes(self, items: Tensor, starts: Tensor, training: bool = False) -> Tensor:
-        """`[rows × length, items]`: the scores of every prefix of packed rows, in one pass."""
+        """`[rows × length, items]`: the network's own scores of every prefix of packed rows."""
         return self._log_probabilities(self._encode(items, starts, training))
 
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
@@ -223,10 +239,12 @@ class SessionModel(Recommender):
         )
         return ops.cast(logits, "float32")
 
-    def _log_probabilities(self, prefixes: Prefixes) -> Tensor:
+    def _catalogue_logits(self, prefixes: Prefixes) -> Tensor:
         item_vectors = ops.convert_to_tensor(self.item_tables()[-1])
-        logits = self._logits(prefixes, item_vectors, self.vocabulary.head_size)
-        return log_probabilities(prefixes, logits)
+        return self._logits(prefixes, item_vectors, self.vocabulary.head_size)
+
+    def _log_probabilities(self, prefixes: Prefixes) -> Tensor:
+        return log_probabilities(prefixes, self._catalogue_logits(prefixes))
 
     def _sampled_losses(
         self, prefixes: Prefixes, batch: dict[str, Tensor], sampler: NegativeSampler, training: bool
@@ -256,6 +274,33 @@ class SessionModel(Recommender):
             hidden = ops.concatenate([hidden, seen_slots], axis=1)
         logits -= log_chances
         return -sampled_log_likelihood(prefixes, targets, target_logits, logits, hidden)
+
+    def log_specific_weights(self) -> list[keras.Variable]:
+        trends = [] if self.trends is None else [self.trends]
+        return trends + ([] if self.transitions is None else self.transitions.weights)
+
+    def solve(self, log: Sessions, score: Score | None = None) -> None:
+        """Count the transitions and the trends. A little more data leaves them as they are."""
+        weights, indices = self.log_specific_weights(), self.vocabulary.indices(log.ids)
+        if not weights or (self.is_fragment(log) and weights[-1].numpy().any()):
+            return
+        if not len(log := counting.newest_known(log, indices)):
+            return
+        clicks, half_life = (log, indices[log.codes], len(self.vocabulary)), self.config.half_life
+        if self.trends is not None and half_life:
+            self.trends.assign(self.config.trend * counting.trends(*clicks, half_life))
+        if (layer := self.transitions) is not None:
+            # Counts need no epochs to settle, so they can forget sooner than the network.
+            chances = counting.transitions(*clicks, half_life / 3)
+            layer.set_weights([*counting.largest(chances, layer.targets.shape[1]), np.zeros(())])
+            settle(self, "transition_share", SHARES, layer.share.assign, score)
+
+    def encoder_copy(self) -> Self:
+        return self.with_vocabulary(self.vocabulary, **UNCOUNTED)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return super().from_config(UNCOUNTED | config)  # A file that names neither has neither.
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         return packed_dataset(

@@ -11,6 +11,7 @@ from tfrec_core.arrays import Array, Tensor
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Score
 from tfrec_core.sessions import Sessions
+from tfrec_core.settling import settle
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.config import ItemToItemConfig
 from tfrec_vae.history_model import HistoryModel, sum_rows
@@ -59,7 +60,7 @@ class EASE(HistoryModel):
         def apply(l2: float) -> None:
             self.pairs.assign(ease_weights(products, l2))
 
-        self.settle("l2", L2_CANDIDATES, apply, score)
+        settle(self, "l2", L2_CANDIDATES, apply, score)
 
 
 def ease_weights(products: Array, l2: float) -> Array:

@@ -1,7 +1,6 @@
 """What the user-history models share: they read a history as a set, and keep it sparse."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import tensorflow as tf
@@ -13,10 +12,9 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_to_learn
 from tfrec_core.products import products
 from tfrec_core.reading import Source
-from tfrec_core.recommender import Recommender, Score
+from tfrec_core.recommender import Recommender
 from tfrec_core.sessions import Sessions
 from tfrec_vae.config import HistoryConfig
-from tfrec_vae.search import climb, middle
 
 
 class HistoryModel(Recommender):
@@ -84,34 +82,6 @@ class HistoryModel(Recommender):
         marks = sparse.csr_array((is_known[is_known], cells), (len(lengths), len(self.vocabulary)))
         matrix: sparse.csr_array = marks.astype(np.float32)
         return matrix
-
-    def is_fragment(self, log: Sessions) -> bool:
-        """Whether `log` is so much smaller than the model's own that solving would forget most."""
-        return bool(log.item_clicks.sum() < self.vocabulary.counts.sum() / 2)
-
-    def settle(
-        self,
-        name: str,
-        candidates: tuple[float, ...],
-        apply: Callable[[float], Any],
-        score: Score | None,
-    ) -> float:
-        """`apply` a setting's value and return it, first choosing one if it was left open.
-
-        The search starts from the middle candidate, which stands in if there is no `score`.
-        """
-        value = getattr(self.config, name)
-        if value is None and score is not None:
-
-            def attempt(candidate: float) -> float:
-                apply(candidate)
-                return score(f"{name}={candidate:g}")
-
-            value = climb(candidates, attempt)
-            self.config = self.config.model_copy(update={name: value})
-        value = middle(candidates) if value is None else value
-        apply(value)
-        return float(value)
 
 
 def sum_rows(

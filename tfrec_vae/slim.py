@@ -12,10 +12,10 @@ from scipy import sparse
 from tfrec_core.arrays import Array
 from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Score
+from tfrec_core.settling import middle, settle
 from tfrec_vae.config import SlimConfig
 from tfrec_vae.ease import EASE, L2_CANDIDATES
 from tfrec_vae.item_to_item import BLOCK, gram
-from tfrec_vae.search import middle
 
 FEATURE_WEIGHTS = (0.0, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 MAX_SWEEPS = 30
@@ -43,9 +43,9 @@ class CSLIM(EASE):
         first_weight = self.config.feature_weight
         if first_weight is None:
             first_weight = middle(FEATURE_WEIGHTS)
-        l2 = self.settle("l2", L2_CANDIDATES, lambda l2: apply(l2, first_weight), score)
+        l2 = settle(self, "l2", L2_CANDIDATES, lambda l2: apply(l2, first_weight), score)
         if features.nnz:
-            self.settle("feature_weight", FEATURE_WEIGHTS, lambda weight: apply(l2, weight), score)
+            settle(self, "feature_weight", FEATURE_WEIGHTS, lambda weight: apply(l2, weight), score)
 
     def _features(self) -> sparse.csr_array:
         """`[features, items]`. To the regression, a feature is a user who likes all its items."""

@@ -13,6 +13,7 @@ from tfrec_core.errors import TfrecError
 from tfrec_core.recommender import Recommender, Score
 from tfrec_core.room import require_catalogue
 from tfrec_core.sessions import Sessions
+from tfrec_core.settling import settle
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_vae.annealing import KLAnnealing
 from tfrec_vae.autoencoder import Autoencoder, built
@@ -116,7 +117,7 @@ class VAE(Autoencoder):
             )
             path.targets.assign(targets)
             path.strengths.assign(strengths)
-            self.settle("path_share", PATH_SHARES, path.share.assign, score)
+            settle(self, "path_share", PATH_SHARES, path.share.assign, score)
 
     @property
     def solves_last(self) -> bool:

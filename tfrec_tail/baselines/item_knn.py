@@ -8,13 +8,14 @@ from keras import ops
 from pydantic import Field
 from scipy import sparse
 
-from tfrec_core.arrays import PADDING, Array, Tensor, concatenated_ranges
+from tfrec_core.arrays import PADDING, Array, Tensor
 from tfrec_core.config import Config
 from tfrec_core.recommender import Recommender, Score
 from tfrec_core.room import require_catalogue
 from tfrec_core.sessions import Sessions
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail.baselines.s_pop import votes_over
+from tfrec_tail.counting import largest
 
 POPULARITY_WEIGHT = 1e-4
 """Popular items fill a list once the neighbours run out."""
@@ -74,7 +75,7 @@ class ItemKNN(Recommender):
             rows = slice(start, start + ROWS_AT_ONCE)
             block = sources[rows] @ others
             block.data[block.indices == start + block.tocoo().row] = 0  # not its own neighbour
-            _keep_largest(block, targets[rows], likeness[rows])
+            targets[rows], likeness[rows] = largest(block, targets.shape[1])
         self.targets.assign(targets)
         self.likeness.assign(likeness)
 
@@ -83,12 +84,3 @@ class ItemKNN(Recommender):
         items = indices[log.codes]
         known, shape = items != PADDING, (len(self.vocabulary), log.session.max(initial=0) + 1)
         return sparse.csr_array((known[known], (items[known], log.session[known])), shape)
-
-
-def _keep_largest(block: sparse.csr_array, columns: Array, values: Array) -> None:
-    """Fill `columns` and `values` with those of the largest entries of each row."""
-    order = np.lexsort((block.indices, -block.data, block.tocoo().row))
-    counts = np.minimum(np.diff(block.indptr), columns.shape[1])
-    kept = order[concatenated_ranges(block.indptr[:-1], counts)]
-    is_filled = np.arange(columns.shape[1]) < counts[:, None]
-    columns[is_filled], values[is_filled] = block.indices[kept], block.data[kept]

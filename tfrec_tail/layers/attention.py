@@ -49,13 +49,14 @@ class AttentionScores(SessionLayer):
     def call(self, states: Tensor, keys: Tensor, last_only: bool = False) -> Tensor:
         from_last = project(ends(states, last_only), self.w1) + self.bias
         pairs = from_last[:, :, None] + project(keys, self.w2)[:, None]
-        scores = project(keras.activations.get(self.activation)(pairs), self.w0)
+        flat = ops.reshape(keras.activations.get(self.activation)(pairs), (-1, self.units))
+        scores = ops.reshape(ops.matmul(flat, self.w0), ops.shape(pairs)[:-1])
         if self.max_distance:
             # A product and not a lookup: Adam mishandles a lookup's gradient when an index repeats.
             distance = ops.minimum(ends(distances(states), last_only), self.max_distance)
             one_hot = ops.one_hot(distance, self.max_distance + 1, dtype=scores.dtype)
-            scores += project(one_hot, self.distance_bias[:, None])
-        return ops.squeeze(scores, -1)
+            scores += ops.sum(one_hot * self.distance_bias, axis=-1)
+        return scores
 
 
 @keras.saving.register_keras_serializable("tfrec")
