@@ -75,6 +75,6 @@ def fit_and_score(split: Split, run: Path, *options: Any) -> Figures:
         for start in range(0, len(requests), 256)
         for row in runtime.predict("recommend", requests[start : start + 256])["items"]
     ]
-    requests = ([make_example(history)] for history in split.inputs)
-    latency = median_milliseconds(partial(runtime.predict, "recommend"), requests)
+    singly = ([request] for request in requests)
+    latency = median_milliseconds(partial(runtime.predict, "recommend"), singly)
     return accuracy(lists, split) | usage | {"request_ms": latency}

@@ -1,5 +1,7 @@
 """What is counted in a log, and not learned: which item follows which, and what is in fashion."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -37,12 +39,12 @@ def transitions(log: Sessions, items: Array, size: int, half_life: float) -> spa
         items: each click's place in the catalogue.
     """
     weights = recency(log.moment, log.moment.min(), log.moment.max(), half_life)
-    counts = sparse.csr_array((size, size), dtype=np.float32)
+    counts: Any = sparse.csr_array((size, size), dtype=np.float32)
     for gap in range(1, SPAN + 1):
         is_pair = (log.session[gap:] == log.session[:-gap]) & (items[gap:] != items[:-gap])
         pairs = items[:-gap][is_pair], items[gap:][is_pair]
-        counts += sparse.csr_array((weights[gap:][is_pair] / gap, pairs), counts.shape)
-    counts += BACKWARDS * counts.T
+        counts = counts + sparse.csr_array((weights[gap:][is_pair] / gap, pairs), counts.shape)
+    counts = counts + BACKWARDS * counts.T
     return sparse.csr_array(sparse.diags_array(1 / (counts.sum(axis=1) + DOUBT)) @ counts)
 
 
