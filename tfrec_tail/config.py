@@ -1,13 +1,10 @@
 """The settings of the neural session models, and the paper's variants of TailNet."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field
 
 from tfrec_core.config import Config
-
-SMALL_CATALOGUE = 25_000
-"""Up to this size, half the negatives do nearly as well, and a step is a third quicker."""
 
 
 class NetworkConfig(Config):
@@ -32,15 +29,11 @@ class NetworkConfig(Config):
     head_quota: bool = False
 
     loss: Literal["sampled", "softmax", "binary", "bpr"] = "sampled"
-    negatives: int | None = Field(None, ge=2)
+    negatives: int = Field(2048, ge=2)
     learning_rate: float = Field(6e-3, gt=0)
     weight_decay: float = Field(0.0, ge=0, le=10)
     batch_clicks: int = Field(2000, ge=1, le=2**20)
     half_life: float = Field(0.15, ge=0)
-
-    def for_catalogue(self, items: int) -> Self:
-        by_size = 1024 if items <= SMALL_CATALOGUE else 2048
-        return self.model_copy(update={"negatives": self.negatives or by_size})
 
 
 class SessionConfig(NetworkConfig):
@@ -62,7 +55,6 @@ PAPER: dict[str, Any] = {
     "repeat_pointer": False,
     "rectification": "scale",
     "loss": "binary",
-    "negatives": 2048,
     "learning_rate": 4e-3,
     "half_life": 0.0,
 }

@@ -86,7 +86,7 @@ class SessionModel(Recommender):
                 (len(vocabulary),), "zeros", trainable=False, name="trends"
             )
         self.sampler = None
-        if config.loss in ("sampled", "bpr") and config.negatives:
+        if config.loss in ("sampled", "bpr"):
             self.sampler = NegativeSampler(vocabulary, config.negatives)
             for table in self.item_tables():
                 by_rows(table)

@@ -19,7 +19,6 @@ PLAIN = NetworkConfig.with_defaults(
     repeat_pointer=False,
     preference=False,
     rectification="scale",
-    negatives=2048,
     learning_rate=0.01,
     weight_decay=0.1,
     **UNCOUNTED,
