@@ -32,9 +32,9 @@ def main() -> None:
     prepare_tensorflow()
 
     options.out.mkdir(parents=True, exist_ok=True)
-    files = (options.log, options.test) if options.test else split(options.log, options.out)
+    train, test = (options.log, options.test) if options.test else split(options.log, options.out)
     rows = [
-        {"model": model, **scored(model, seed, *files, options.out)}
+        {"model": model, **scored(model, seed, train, test, options.out)}
         for model in options.models
         for seed in range(options.seeds)
     ]
