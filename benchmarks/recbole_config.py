@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from recbole.config import Config
 from recbole.utils import init_seed
 
@@ -17,4 +18,5 @@ class PeerConfig(Config):
         init_seed(0, reproducibility=False)
 
     def compatibility_settings(self) -> None:
-        """RecBole would read names here that NumPy 2 has dropped. These models need none."""
+        """RecBole would read names here that NumPy 2 has dropped. Its metrics need only this."""
+        vars(np)["float"] = np.float64
