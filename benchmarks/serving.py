@@ -22,12 +22,11 @@ import numpy as np
 
 from clock import seconds
 from harness import prefixes
-from served import Histories, examples, request, serving
+from served import BATCH, Histories, examples, request, serving
 from tfrec_cli.main import prepare_tensorflow
 from tfrec_cli.models import load_run
 
 REQUESTS = 5120
-BATCH = 256
 ROUNDS = 10
 CLIENTS = 8
 BOOSTS = (0.0, 3.0)

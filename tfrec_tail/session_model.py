@@ -281,9 +281,10 @@ class SessionModel(Recommender):
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
         """Count the transitions and the trends. A little more data leaves them as they are."""
-        weights, indices = self.log_specific_weights(), self.vocabulary.indices(log.ids)
+        weights = self.log_specific_weights()
         if not weights or (self.is_fragment(log) and weights[-1].numpy().any()):
             return
+        indices = self.vocabulary.indices(log.ids)
         if not len(log := counting.newest_known(log, indices)):
             return
         clicks, half_life = (log, indices[log.codes], len(self.vocabulary)), self.config.half_life
