@@ -62,9 +62,9 @@ def with_tfrec(log: str) -> None:
 
 def to_first_step(log: str) -> None:
     """`tfrec fit`, which is ended as soon as a step has been taken."""
-    from tfrec_cli import fitting, main
+    from tfrec_cli import job, main
 
-    read = fitting.Job.read
+    read = job.Job.read
 
     def read_then_arm(*arguments: Any, **options: Any) -> object:
         inputs = read(*arguments, **options)
@@ -73,7 +73,7 @@ def to_first_step(log: str) -> None:
         setattr(ProgressBar, "on_train_batch_end", lambda *_, **__: os._exit(0))  # noqa: B010
         return inputs
 
-    setattr(fitting.Job, "read", read_then_arm)  # noqa: B010
+    setattr(job.Job, "read", read_then_arm)  # noqa: B010
     main.main(["fit", "--data", log, "--out", f"{log}.run"])
 
 

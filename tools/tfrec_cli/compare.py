@@ -8,7 +8,7 @@ import typer
 from tfrec_cli import cluster, options
 from tfrec_cli.dial import MaxRecallLoss, TailShare, checked_goal
 from tfrec_cli.entrants import USUAL, own_task, parse_entrants, with_changes
-from tfrec_cli.fitting import Job
+from tfrec_cli.job import Job
 from tfrec_cli.models import MODELS
 from tfrec_cli.options import given, parse_assignments
 from tfrec_cli.resuming import Workspace

@@ -10,7 +10,8 @@ import keras
 from tfrec_cli import display, restarting
 from tfrec_cli.display import command_line, say
 from tfrec_cli.entrants import Entrant
-from tfrec_cli.fitting import Inputs, Job, checkpoint_of, train_run, write_run
+from tfrec_cli.fitting import checkpoint_of, train_run, write_run
+from tfrec_cli.job import Inputs, Job
 from tfrec_cli.resuming import Workspace
 from tfrec_cli.standings import DECIDING, Standing, comparison_of, read_standings, write_comparison
 from tfrec_core.atomic import new_folder

@@ -7,7 +7,8 @@ import typer
 
 from tfrec_cli.dial import MaxRecallLoss, TailShare, checked_goal
 from tfrec_cli.extras import require_extra
-from tfrec_cli.fitting import Job, fit_afresh, fit_from, tidy_on_termination
+from tfrec_cli.fitting import fit_afresh
+from tfrec_cli.job import Job, tidy_on_termination
 from tfrec_cli.models import MODELS
 from tfrec_cli.options import (
     Assignments,
@@ -27,6 +28,7 @@ from tfrec_cli.options import (
     parse_assignments,
     reads_a_log,
 )
+from tfrec_cli.refitting import fit_from
 from tfrec_core.errors import TfrecError
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tfrec_cli.fitting import Inputs, Job, tidy_on_termination
+from tfrec_cli.job import Inputs, Job, tidy_on_termination
 from tfrec_cli.restarting import Restart
 from tfrec_core.atomic import free_name, new_file
 from tfrec_core.errors import TfrecError

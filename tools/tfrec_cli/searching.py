@@ -9,7 +9,7 @@ import optuna
 
 from tfrec_cli import display, restarting
 from tfrec_cli.display import command_line, say
-from tfrec_cli.fitting import Job
+from tfrec_cli.job import Job
 from tfrec_cli.models import find_model
 from tfrec_cli.options import as_flags
 from tfrec_cli.resuming import Workspace, readable, write_json

@@ -8,7 +8,7 @@ import typer
 
 from tfrec_cli import cluster, options
 from tfrec_cli.extras import require_extra
-from tfrec_cli.fitting import Job
+from tfrec_cli.job import Job
 from tfrec_cli.models import MODELS, find_model
 from tfrec_cli.options import given, parse_assignments
 from tfrec_cli.resuming import Workspace
