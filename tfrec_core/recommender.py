@@ -72,9 +72,12 @@ class Recommender(Learner):
     def for_log(cls, log: Source | Sessions, **settings: Any) -> Self:
         """An untrained model whose catalogue is the items of `log`, a DataFrame or a file."""
         config = cls.config_for(log, settings)
-        vocabulary = Vocabulary.from_sessions(read_to_learn(config, log), config.head_share)
+        log = read_to_learn(config, log)
+        vocabulary = Vocabulary.from_sessions(log, config.head_share)
         cls.require_room(len(vocabulary), config)
-        return cls(vocabulary, **dict(config))
+        model = cls(vocabulary, **dict(config))
+        model.place_items(log)
+        return model
 
     @classmethod
     def config_for(cls, log: Source | Sessions, settings: Mapping[str, Any]) -> Config:
@@ -128,6 +131,9 @@ class Recommender(Learner):
         """What a `fit` of this many `steps` needs beside the callbacks that it was `given`."""
         optimizer: Any = getattr(self.optimizer, "inner_optimizer", self.optimizer)
         return [AveragedWeights()] if optimizer.use_ema else []
+
+    def place_items(self, log: Sessions, known: Vocabulary | None = None) -> None:
+        """Give the items that are not `known` better first vectors than random ones."""
 
     def solve(self, log: Sessions, score: Score | None = None) -> None:
         """Set the weights that are solved for, and not trained.

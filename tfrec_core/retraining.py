@@ -108,7 +108,9 @@ def retrain(
         replay=REPLAY,
     )
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
-    history = learn(earlier, earlier.touched_by(is_earlier_new), callbacks=callbacks)
+    is_touched = earlier.touched_by(is_earlier_new)
+    model.place_items(earlier.take(np.flatnonzero(is_touched)), old.vocabulary)
+    history = learn(earlier, is_touched, callbacks=callbacks)
     candidate = solved(model.with_vocabulary(vocabulary_of(earlier, is_earlier_new)), earlier)
     frontier = set_dial(candidate, validation, goal)
     examined, previous = examine(candidate, validation), evaluate(old, validation, tail_boost=0)

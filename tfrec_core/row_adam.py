@@ -34,7 +34,17 @@ class RowAdam(keras.optimizers.Adam):
     Such a row has no momentum, so a gradient has its whole effect at once, and one mean square for
     all its columns. The decay and the averaging of the steps that it sat out are made up when it
     is next touched, or by `settle`. Gradients are not clipped there.
+
+    Args:
+        row_rate: what the learning rate is multiplied by for the gradients of those rows.
     """
+
+    def __init__(self, *args: Any, row_rate: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.row_rate = row_rate
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "row_rate": self.row_rate}
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
@@ -107,7 +117,8 @@ class RowAdam(keras.optimizers.Adam):
         fading = self.beta_2 ** tf.cast(tf.minimum(now - steps, LONGEST_GAP), tf.float32)
         newest = tf.reduce_mean(tf.square(tf.reshape(gradients, [tf.size(rows), -1])), axis=1)
         squares = fading * squares + (1 - self.beta_2) * newest
-        rate = self.learning_rate * tf.sqrt(1 - self.beta_2 ** tf.cast(now, tf.float32))
+        correction = tf.sqrt(1 - self.beta_2 ** tf.cast(now, tf.float32))
+        rate = self.row_rate * self.learning_rate * correction
         new = self._decayed(state.table, old, now - steps)
         new -= _per_row(rate / (tf.sqrt(squares) + self.epsilon), old) * gradients
         if state.table.constraint is not None:

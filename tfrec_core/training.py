@@ -101,7 +101,9 @@ def catch_up(
 
     New items join the catalogue, and the head and tail are drawn again.
     """
+    known = model.vocabulary
     model = model.with_vocabulary(Vocabulary.from_sessions(sessions, model.config.head_share))
+    model.place_items(sessions.take(np.flatnonzero(is_new)), known)
     if train_on_new(model, sessions, is_new, console, hardware):
         model = model.with_vocabulary(model.vocabulary)  # leaves the spent optimizer behind
     return solved(model, sessions)

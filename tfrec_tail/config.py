@@ -1,10 +1,13 @@
 """The settings of the neural session models, and the paper's variants of TailNet."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from tfrec_core.config import Config
+
+SMALL_CATALOGUE = 25_000
+"""Up to this size, half the negatives do nearly as well, and a step is a third quicker."""
 
 
 class NetworkConfig(Config):
@@ -16,8 +19,10 @@ class NetworkConfig(Config):
     max_length: int = Field(20, ge=1, le=200)
     tied_embeddings: bool = True
     logit_scale: float = Field(12.0, gt=0, le=100)
+    temperature: float = Field(1.15, gt=0, le=10)
     dropout: float = Field(0.2, ge=0, lt=1)
     repeat_pointer: bool = True
+    placing: bool = True
     transition_share: float | None = Field(None, ge=0, le=0.99)
     trend: float = Field(0.6, ge=0, le=4)
 
@@ -29,11 +34,16 @@ class NetworkConfig(Config):
     head_quota: bool = False
 
     loss: Literal["sampled", "softmax", "binary", "bpr"] = "sampled"
-    negatives: int = Field(2048, ge=2)
+    negatives: int | None = Field(None, ge=2)
     learning_rate: float = Field(6e-3, gt=0)
+    item_rate: float = Field(0.33, gt=0, le=100)
     weight_decay: float = Field(0.0, ge=0, le=10)
     batch_clicks: int = Field(2000, ge=1, le=2**20)
     half_life: float = Field(0.15, ge=0)
+
+    def for_catalogue(self, items: int) -> Self:
+        by_size = 1024 if items <= SMALL_CATALOGUE else 2048
+        return self.model_copy(update={"negatives": self.negatives or by_size})
 
 
 class SessionConfig(NetworkConfig):
@@ -45,8 +55,11 @@ class SessionConfig(NetworkConfig):
 UNCOUNTED: dict[str, Any] = {"transition_share": 0.0, "trend": 0.0}
 """A network alone, with nothing that is counted."""
 
+UNAIDED: dict[str, Any] = {**UNCOUNTED, "placing": False, "item_rate": 1.0, "temperature": 1.0}
+"""That, trained from random vectors at one rate, and used as it was trained."""
+
 PAPER: dict[str, Any] = {
-    **UNCOUNTED,
+    **UNAIDED,
     "units": 100,
     "attention_units": 100,
     "softmax_attention": False,
@@ -55,6 +68,7 @@ PAPER: dict[str, Any] = {
     "repeat_pointer": False,
     "rectification": "scale",
     "loss": "binary",
+    "negatives": 2048,
     "learning_rate": 4e-3,
     "half_life": 0.0,
 }

@@ -24,7 +24,7 @@ from tfrec_core.sessions import Sessions
 from tfrec_core.settling import settle
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail import counting
-from tfrec_tail.config import UNCOUNTED, NetworkConfig, SessionConfig
+from tfrec_tail.config import UNAIDED, UNCOUNTED, NetworkConfig, SessionConfig
 from tfrec_tail.layers.base import ends, visibility
 from tfrec_tail.layers.preference import PreferenceMechanism
 from tfrec_tail.layers.rectification import Rectification
@@ -40,7 +40,8 @@ from tfrec_tail.output import (
     share_out,
 )
 from tfrec_tail.pipeline import packed_dataset
-from tfrec_tail.transitions import SHARES, Transitions
+from tfrec_tail.placing import placed
+from tfrec_tail.transitions import SHARES, Transitions, successors
 
 MIN_STEPS_PER_EPOCH = 32
 """A small log gets smaller batches, so that an epoch still moves the weights."""
@@ -86,7 +87,7 @@ class SessionModel(Recommender):
                 (len(vocabulary),), "zeros", trainable=False, name="trends"
             )
         self.sampler = None
-        if config.loss in ("sampled", "bpr"):
+        if config.loss in ("sampled", "bpr") and config.negatives:
             self.sampler = NegativeSampler(vocabulary, config.negatives)
             for table in self.item_tables():
                 by_rows(table)
@@ -95,6 +96,8 @@ class SessionModel(Recommender):
     @classmethod
     def require_room(cls, items: int, config: NetworkConfig) -> None:
         floats = TABLE_COPIES * config.dim * (1 if config.tied_embeddings else 3)
+        if config.transition_share != 0:
+            floats += TABLE_COPIES * 2 * successors(items)
         if config.loss in ("sampled", "bpr"):
             require_catalogue(items, floats, "dim")
         else:  # Adam's own two copies and a gradient, and the scores of every click in a batch
@@ -225,7 +228,8 @@ class SessionModel(Recommender):
         if self.pointer is not None:
             pointer = self.pointer(states, query, embedded, items, starts, last_only=last_only)
         seen = ops.where(visibility(items, starts, None, last_only), items[:, None, :], PADDING)
-        fields = (ops.cast(query, "float32") * self.config.logit_scale, factors, seen, pointer)
+        scale = self.config.logit_scale / (1 if training else self.config.temperature)
+        fields = (ops.cast(query, "float32") * scale, factors, seen, pointer)
         flatten = partial(ops.squeeze, axis=1) if last_only else _flatten
         return Prefixes(*(None if field is None else flatten(field) for field in fields))
 
@@ -279,6 +283,15 @@ class SessionModel(Recommender):
         trends = [] if self.trends is None else [self.trends]
         return trends + ([] if self.transitions is None else self.transitions.weights)
 
+    def place_items(self, log: Sessions, known: Vocabulary | None = None) -> None:
+        if not self.config.placing or self.embeddings.constraint is None:
+            return
+        ids, indices = self.vocabulary.ids, self.vocabulary.indices(log.ids)
+        is_free = np.ones(len(ids), bool) if known is None else known.indices(ids) == PADDING
+        if is_free.any() and len(log := counting.newest_known(log, indices)):
+            chances = counting.transitions(log, indices[log.codes], len(ids), half_life=0)
+            self.embeddings.assign(placed(self.embeddings.numpy(), chances, is_free))
+
     def solve(self, log: Sessions, score: Score | None = None) -> None:
         """Count the transitions and the trends. A little more data leaves them as they are."""
         weights = self.log_specific_weights()
@@ -301,7 +314,7 @@ class SessionModel(Recommender):
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return super().from_config(UNCOUNTED | config)  # A file that names neither has neither.
+        return super().from_config(UNAIDED | config)  # A file has only the aids that it names.
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         return packed_dataset(
@@ -323,6 +336,7 @@ class SessionModel(Recommender):
         momentum = float(1 - 1 / min(max(steps / 2, 1), 1000))
         return RowAdam(
             self.config.learning_rate,
+            row_rate=self.config.item_rate,
             beta_2=0.99,
             weight_decay=self.config.weight_decay or None,
             use_ema=True,

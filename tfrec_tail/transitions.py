@@ -13,14 +13,17 @@ SAYS = np.float32(0.7) ** np.arange(8, dtype=np.float32)[::-1]
 """The weights of a history's last clicks, as they vote for their successors."""
 
 
+def successors(items: int) -> int:
+    """How many each item keeps; fewer in a large catalogue. Stored models depend on this."""
+    return min(items, int(np.clip(2**23 // items, 2, 32)))
+
+
 class Transitions(keras.layers.Layer):
     """Each item's likeliest successors, and their chances. Both are counted, and not trained."""
 
     def __init__(self, items: int) -> None:
         super().__init__(dtype="float32")
-        # A stored model needs these very shapes. A large catalogue keeps fewer, to bound memory.
-        shape = (items, min(items, int(np.clip(2**23 // items, 2, 32))))
-        fixed = {"shape": shape, "initializer": "zeros", "trainable": False}
+        fixed = {"shape": (items, successors(items)), "initializer": "zeros", "trainable": False}
         self.targets = self.add_weight(dtype="int32", name="targets", **fixed)
         self.chances = self.add_weight(name="chances", **fixed)
         self.share = self.add_weight((), "zeros", trainable=False, name="share")

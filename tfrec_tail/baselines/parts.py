@@ -7,7 +7,7 @@ from keras import ops
 
 from tfrec_core.arrays import Shape, Tensor
 from tfrec_core.products import products
-from tfrec_tail.config import UNCOUNTED, NetworkConfig
+from tfrec_tail.config import UNAIDED, NetworkConfig
 from tfrec_tail.layers.attention import AttentionScores
 from tfrec_tail.layers.base import visibility
 from tfrec_tail.session_model import SessionModel
@@ -19,9 +19,10 @@ PLAIN = NetworkConfig.with_defaults(
     repeat_pointer=False,
     preference=False,
     rectification="scale",
+    negatives=2048,
     learning_rate=0.01,
     weight_decay=0.1,
-    **UNCOUNTED,
+    **UNAIDED,
 )
 """None of TailNet's additions. With `preference=true`, the mechanism is the paper's."""
 PAIRWISE = PLAIN.with_defaults(
