@@ -11,7 +11,7 @@ TENSORBOARD = ["tensorboard>=2.22"]
 
 setup(
     name="tfrec-tail",
-    version="0.6.0",
+    version="0.7.0",
     description="Long-tail recommenders in Keras 3, from a log to TF Serving",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -26,6 +26,8 @@ def run_examples(name, server=""):
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    run_examples("README.md")
+    assert "Classic blue" in capsys.readouterr().out
     run_examples("docs/python.md")
     with development_server(tmp_path / "saved_model", "tfrec", "127.0.0.1:0") as port:
         run_examples("docs/serving.md", f"127.0.0.1:{port}")

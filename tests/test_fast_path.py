@@ -84,6 +84,16 @@ def test_sampling_the_whole_catalogue_gives_the_full_softmax(settings):
     assert_allclose(sampled.batch_loss(batch, False), full.batch_loss(batch, False), rtol=1e-5)
 
 
+def test_the_temperature_divides_the_logits_except_in_training():
+    warm, plain, halved = (
+        random_model("tailnet", logit_scale=scale, temperature=temperature, dropout=0)
+        for scale, temperature in [(4, 2), (4, 1), (2, 1)]
+    )
+    history, batch = np.array([[2, 17, 8]]), next(iter(warm.dataset(ring_log(items=30))))
+    assert_allclose(warm(history)["scores"], halved(history)["scores"], atol=1e-5)
+    assert_allclose(warm.batch_loss(batch, True), plain.batch_loss(batch, True), rtol=1e-5)
+
+
 def test_sampled_loss_is_close_to_the_full_one():
     vocabulary, log = vocabulary_of(400, 80), ring_log(items=400)
     sampled = random_model("tailnet", vocabulary, negatives=128, logit_scale=2)

@@ -10,7 +10,7 @@ from tfrec_core.row_adam import LONGEST_GAP, RowAdam, by_rows
 RATE, BETA, MOMENTUM, ROWS = 0.05, 0.9, 0.8, 9
 
 
-def every_row_at_every_step(table, steps, decay):
+def every_row_at_every_step(table, steps, decay, row_rate=1):
     """The same rule in NumPy, with nothing put off."""
     table, squares, idle = table.copy(), np.zeros(ROWS), np.zeros(ROWS)
     for number, (rows, values) in enumerate(steps, 1):
@@ -20,7 +20,7 @@ def every_row_at_every_step(table, steps, decay):
         squares *= np.where(idle <= LONGEST_GAP, BETA, 1)
         squares += (1 - BETA) * np.mean(gradient**2, axis=1)
         idle[rows] = 0
-        rate = RATE * np.sqrt(1 - BETA**number)
+        rate = row_rate * RATE * np.sqrt(1 - BETA**number)
         table *= 1 - RATE * decay
         table -= rate * gradient / (np.sqrt(squares[:, None]) + 1e-7)
         average = table.copy() if number == 1 else MOMENTUM * average + (1 - MOMENTUM) * table  # noqa: F821
@@ -47,12 +47,13 @@ def stepped(start, steps, **options):
     return table, optimizer
 
 
-@pytest.mark.parametrize("decay", [0, 0.3])
-def test_putting_off_idle_rows_changes_nothing(decay):
+@pytest.mark.parametrize(("decay", "row_rate"), [(0, 1), (0.3, 0.4)])
+def test_putting_off_idle_rows_changes_nothing(decay, row_rate):
     start, steps = random_steps(70)
-    table, optimizer = stepped(start, steps, weight_decay=decay)
+    table, optimizer = stepped(start, steps, weight_decay=decay, row_rate=row_rate)
     optimizer.settle()
-    assert_allclose(table, every_row_at_every_step(start, steps, decay)[0], atol=1e-4)
+    assert_allclose(table, every_row_at_every_step(start, steps, decay, row_rate)[0], atol=1e-4)
+    assert RowAdam.from_config(optimizer.get_config()).row_rate == row_rate
 
 
 @pytest.mark.parametrize("decay", [0, 0.3, (1 - MOMENTUM) / RATE])

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from helpers import random_model
-from tfrec_tail.config import UNCOUNTED
+from tfrec_tail.config import UNAIDED
 
 
 def with_weights_set_by_name(source, target):
@@ -37,6 +37,7 @@ def with_weights_set_by_name(source, target):
         del config["boost_rule"], config["tail_boost"]  # Releases before 0.5 wrote neither.
         if stored["registered_name"] == "tfrec>TailNet":  # Release 0.1 wrote none of these.
             del config["trend"], config["transition_share"]
+            del config["placing"], config["item_rate"], config["temperature"]
             del config["supervision"], config["weight_decay"]
             del config["task"], config["min_rating"], config["vocabulary"]["histories"]
         elif "dim" in config:
@@ -58,7 +59,7 @@ def with_weights_set_by_name(source, target):
 def test_stored_weights_keep_their_names_and_meaning(
     name, stored_class, scores_in_version_1, tmp_path
 ):
-    older = UNCOUNTED if name == "tailnet" else {}
+    older = UNAIDED if name == "tailnet" else {}
     random_model(name, boost_rule="uniform", **older).save(tmp_path / "saved.keras")
     config = with_weights_set_by_name(tmp_path / "saved.keras", tmp_path / "pinned.keras")
     assert config["registered_name"] == f"tfrec>{stored_class}"

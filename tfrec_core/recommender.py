@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from tfrec_core.arrays import PADDING, Array, Tensor
+from tfrec_core.arrays import Array, Tensor
 from tfrec_core.averaging import AveragedWeights
 from tfrec_core.boosting import rarity_of
+from tfrec_core.carrying import are_alike, carry_weights
 from tfrec_core.config import Config
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_to_learn
@@ -250,21 +251,12 @@ class Recommender(Learner):
     def with_vocabulary(self, vocabulary: Vocabulary, **changes: Any) -> Self:
         """A copy for another catalogue. Items in both keep their vectors; new ones start afresh."""
         copy = type(self)(vocabulary, **dict(self.config) | changes)
-        old_rows = self.vocabulary.indices(vocabulary.ids)
-        is_old = old_rows != PADDING
-        if copy._shapes() != self._shapes():
+        if not are_alike(self, copy):
             raise TfrecError(
                 f"A model that has learned cannot take these settings: {changes}. They change its "
                 "weights' shapes, so leave them out, or train afresh."
             )
-        for new, old in zip(copy._lasting_weights(), self._lasting_weights(), strict=True):
-            values = tf.convert_to_tensor(old)
-            if self._is_item_table(old) and vocabulary is not self.vocabulary:
-                values = tf.gather(values, old_rows.clip(min=0))
-                fresh = np.flatnonzero(~is_old)
-                starts = tf.gather(tf.convert_to_tensor(new), fresh)
-                values = tf.tensor_scatter_nd_update(values, fresh[:, None], starts)
-            new.assign(values)
+        carry_weights(self, copy)
         return copy
 
     def become(self, twin: Self) -> None:
@@ -273,17 +265,6 @@ class Recommender(Learner):
             self.config = twin.config
             for own, other in zip(self.weights, twin.weights, strict=True):
                 own.assign(other)
-
-    def _shapes(self) -> list[tuple[int, ...]]:
-        """Those of the lasting weights, but for the number of items."""
-        return [tuple(w.shape[self._is_item_table(w) :]) for w in self._lasting_weights()]
-
-    def _is_item_table(self, weight: keras.Variable) -> bool:
-        return any(weight is table for table in self.item_tables())
-
-    def _lasting_weights(self) -> list[keras.Variable]:
-        left_out = set(map(id, [self.rarity, *self.log_specific_weights()]))
-        return [weight for weight in self.weights if id(weight) not in left_out]
 
     def fit(self, x: Any = None, **options: Any) -> keras.callbacks.History:
         """As in Keras, but `x` and `validation_data` may be logs, and `compile` is optional."""

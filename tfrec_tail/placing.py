@@ -21,7 +21,9 @@ def placed(vectors: Array, transitions: sparse.csr_array, is_free: Array) -> Arr
     vectors = _unit(vectors)
     for _ in range(ROUNDS):
         moved = vectors[is_free] + _unit(links @ vectors)
-        vectors[is_free] = _unit(_whitened(moved) if is_free.all() else moved)
+        moved = _unit(_whitened(moved) if is_free.all() else moved)
+        has_direction = np.linalg.norm(moved, axis=1) > 0.999  # Two lone items can cancel out.
+        vectors[np.flatnonzero(is_free)[has_direction]] = moved[has_direction]
     return vectors
 
 

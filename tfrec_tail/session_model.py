@@ -1,9 +1,7 @@
-"""What the neural session models share: everything but the encoder."""
+"""How the neural session models learn: their losses, their batches, and what they count."""
 
-import inspect
 import math
-from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -15,83 +13,47 @@ from tfrec_core.batching import filling
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_to_learn
 from tfrec_core.negatives import NegativeSampler
-from tfrec_core.products import products
 from tfrec_core.reading import Source
-from tfrec_core.recommender import Recommender, Score
+from tfrec_core.recommender import Score
 from tfrec_core.room import TABLE_COPIES, require_catalogue
 from tfrec_core.row_adam import RowAdam, by_rows
 from tfrec_core.sessions import Sessions
 from tfrec_core.settling import settle
 from tfrec_core.vocabulary import Vocabulary
 from tfrec_tail import counting
-from tfrec_tail.config import UNAIDED, UNCOUNTED, NetworkConfig, SessionConfig
-from tfrec_tail.layers.base import ends, visibility
-from tfrec_tail.layers.preference import PreferenceMechanism
-from tfrec_tail.layers.rectification import Rectification
-from tfrec_tail.layers.repeats import RepeatPointer
+from tfrec_tail.config import NetworkConfig
 from tfrec_tail.losses import SummedCrossEntropy
 from tfrec_tail.output import (
     Prefixes,
-    log_probabilities,
     pairwise_losses,
     preference_losses,
     sampled_log_likelihood,
     saturation_losses,
-    share_out,
 )
 from tfrec_tail.pipeline import packed_dataset
 from tfrec_tail.placing import placed
-from tfrec_tail.transitions import SHARES, Transitions, successors
+from tfrec_tail.session_network import SessionNetwork, by_prefix
+from tfrec_tail.transitions import SHARES, successors
 
 MIN_STEPS_PER_EPOCH = 32
 """A small log gets smaller batches, so that an epoch still moves the weights."""
 
 
-class SessionModel(Recommender):
+class SessionModel(SessionNetwork):
     """A next-item model on the fast path. A subclass writes `make_encoder`."""
 
-    config_class: ClassVar[type[NetworkConfig]] = SessionConfig
-    config: NetworkConfig
-    has_vectors = True
     shared_by_rows = ("negatives", "log_chances")
-    unit_vectors: ClassVar[bool] = True
-    """Whether tied vectors are kept at length 1."""
 
     def __init__(self, vocabulary: Vocabulary, **settings: Any) -> None:
         super().__init__(vocabulary, **settings)
         config = self.config
         if config.loss == "bpr" and config.repeat_pointer:
             raise TfrecError("loss=bpr cannot train the repeat pointer. Set repeat_pointer=false.")
-        self.encoder = self.make_encoder()
-        embedded_shape = (None, None, config.dim)
-        self.encoder.build(embedded_shape)
-        states_shape, query_shape = self.encoder.compute_output_shape(embedded_shape)
-
-        self.embeddings = self._add_embeddings()
-        self.w4 = None if config.tied_embeddings else self._add_w4(query_shape[-1])
-        self.preference = self.pointer = None
-        if config.preference:
-            self.preference = PreferenceMechanism(
-                config.attention_units, config.softmax_attention, config.learned_tail_vectors
-            )
-            self.preference.build(states_shape)
-        if config.repeat_pointer:
-            self.pointer = self.make_pointer(query_shape[-1])
-            self.pointer.build(states_shape, query_shape)
-        self.rectification = Rectification(config.rectification)
-        self.transitions = self.trends = None
-        if config.transition_share != 0:
-            self.transitions = Transitions(len(vocabulary))
-        if config.trend:
-            self.trends = self.add_weight(
-                (len(vocabulary),), "zeros", trainable=False, name="trends"
-            )
         self.sampler = None
         if config.loss in ("sampled", "bpr") and config.negatives:
             self.sampler = NegativeSampler(vocabulary, config.negatives)
             for table in self.item_tables():
                 by_rows(table)
-        self.built = True
 
     @classmethod
     def require_room(cls, items: int, config: NetworkConfig) -> None:
@@ -103,94 +65,8 @@ class SessionModel(Recommender):
         else:  # Adam's own two copies and a gradient, and the scores of every click in a batch
             require_catalogue(items, 1.5 * floats + 4 * config.batch_clicks, "batch_clicks or dim")
 
-    def make_encoder(self) -> keras.Layer:
-        """A layer from `(embedded, items, starts)` to the states and the query of each prefix.
-
-        It serves more quickly if it takes `last_only`, as `TailNetEncoder` does.
-        """
-        raise NotImplementedError
-
-    def make_pointer(self, query_width: int) -> keras.Layer:
-        """A layer that is called, and answers, as `RepeatPointer` is and does."""
-        if query_width != self.config.dim:
-            raise TfrecError(
-                f"The repeat pointer needs a query as wide as dim, {self.config.dim}, and this "
-                f"one has {query_width}. Set repeat_pointer=false, or tied_embeddings=true."
-            )
-        return RepeatPointer(self.config.attention_units, self.config.max_length - 1)
-
-    def _add_embeddings(self) -> keras.Variable:
-        tied, dim = self.config.tied_embeddings, self.config.dim
-        is_unit = tied and self.unit_vectors
-        return self.add_weight(
-            name="embeddings",
-            shape=(len(self.vocabulary), dim),
-            initializer=keras.initializers.RandomNormal(stddev=(1 if is_unit else 0.5) / dim**0.5),
-            # Kept at length 1 by the optimizer, so a request need not normalise the catalogue.
-            constraint=keras.constraints.UnitNorm(axis=1) if is_unit else None,
-        )
-
-    def _add_w4(self, width: int) -> keras.Variable:
-        """Equation 5's W4, with a row for each item.
-
-        It starts as copies of the embeddings, so even a rare item is likely to follow itself.
-        """
-        copies = ops.take(self.embeddings, ops.arange(width) % self.config.dim, axis=1)
-        return self.add_weight(
-            name="w4", shape=copies.shape, initializer=lambda shape, dtype: copies
-        )
-
-    @property
-    def max_length(self) -> int:
-        return self.config.max_length
-
-    @property
-    def head_quota(self) -> bool:
-        return self.config.head_quota
-
-    def item_tables(self) -> list[keras.Variable]:
-        """The input vectors first, and the output vectors last."""
-        return [self.embeddings] if self.w4 is None else [self.embeddings, self.w4]
-
-    def call(self, history: Tensor) -> dict[str, Tensor]:
-        """Score the next item.
-
-        Args:
-            history: int `[batch, length]`, item indices with `PADDING` on the left.
-
-        Returns:
-            `scores` `[batch, items]`, as log-probabilities, and with the preference mechanism
-            `tail_preference` `[batch]`, which is `R_tail`.
-        """
-        prefixes = self._encode_whole(history)
-        logits = self._catalogue_logits(prefixes)
-        if self.trends is not None:
-            logits += self.trends
-        blend = share_out if self.transitions is None else partial(self.transitions.blend, history)
-        outputs = {"scores": log_probabilities(prefixes, logits, blend)}
-        if prefixes.factors is not None:
-            is_empty = history[:, -1] == PADDING
-            outputs["tail_preference"] = ops.where(is_empty, 0.5, prefixes.factors[:, 1])
-        return outputs
-
-    def query_vectors(self, history: Tensor) -> Tensor:
-        prefixes = self._encode_whole(history)
-        if prefixes.factors is None:
-            return prefixes.query
-        return self.rectification.fold_queries(prefixes.query, prefixes.factors)
-
-    def candidate_vectors(self) -> Tensor:
-        vectors = ops.convert_to_tensor(self.item_tables()[-1])
-        if self.preference is None:
-            return vectors
-        return self.rectification.fold_items(vectors, self.vocabulary.head_size)
-
-    def score_prefixes(self, items: Tensor, starts: Tensor, training: bool = False) -> Tensor:
-        """`[rows × length, items]`: the network's own scores of every prefix of packed rows."""
-        return self._log_probabilities(self._encode(items, starts, training))
-
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
-        config, targets = self.config, _flatten(batch["targets"])
+        config, targets = self.config, by_prefix(batch["targets"])
         prefixes = self._encode(batch["items"], batch["starts"], training)
         if self.sampler is not None:
             losses = self._sampled_losses(prefixes, batch, self.sampler, training)
@@ -204,56 +80,12 @@ class SessionModel(Recommender):
             losses += config.supervision * preference_losses(prefixes.factors, is_tail)
         if prefixes.factors is not None and config.rectification == "scale" and training:
             losses += saturation_losses(prefixes.factors)
-        return ops.mean(losses * _flatten(batch["weights"]))
-
-    def _encode_whole(self, history: Tensor) -> Prefixes:
-        history = ops.cast(history, "int32")
-        # Padding forms sessions of its own, so the first click starts afresh.
-        starts = ops.pad(history == PADDING, [[0, 0], [1, 0]], constant_values=True)[:, :-1]
-        return self._encode(ops.maximum(history, 0), starts, last_only=True)
-
-    def _encode(
-        self, items: Tensor, starts: Tensor, training: bool = False, last_only: bool = False
-    ) -> Prefixes:
-        """Every prefix of each row, or only its longest."""
-        embedded = ops.take(self.embeddings, items, axis=0)
-        can_skip = "last_only" in inspect.signature(self.encoder.call).parameters
-        shortcut = {"last_only": last_only} if can_skip else {}
-        states, query = self.encoder(embedded, items, starts, training=training, **shortcut)
-        query = query if can_skip else ends(query, last_only)
-        factors = pointer = None
-        if self.preference is not None:
-            is_tail = items >= self.vocabulary.head_size
-            factors = self.preference(states, is_tail, starts, last_only=last_only)
-        if self.pointer is not None:
-            pointer = self.pointer(states, query, embedded, items, starts, last_only=last_only)
-        seen = ops.where(visibility(items, starts, None, last_only), items[:, None, :], PADDING)
-        scale = self.config.logit_scale / (1 if training else self.config.temperature)
-        fields = (ops.cast(query, "float32") * scale, factors, seen, pointer)
-        flatten = partial(ops.squeeze, axis=1) if last_only else _flatten
-        return Prefixes(*(None if field is None else flatten(field) for field in fields))
-
-    def _logits(
-        self, prefixes: Prefixes, item_vectors: Tensor, head_size: int, training: bool = False
-    ) -> Tensor:
-        if prefixes.factors is None:
-            return products(prefixes.query, item_vectors, self.layer_dtype)
-        logits = self.rectification(
-            prefixes.query, prefixes.factors, item_vectors, head_size=head_size, training=training
-        )
-        return ops.cast(logits, "float32")
-
-    def _catalogue_logits(self, prefixes: Prefixes) -> Tensor:
-        item_vectors = ops.convert_to_tensor(self.item_tables()[-1])
-        return self._logits(prefixes, item_vectors, self.vocabulary.head_size)
-
-    def _log_probabilities(self, prefixes: Prefixes) -> Tensor:
-        return log_probabilities(prefixes, self._catalogue_logits(prefixes))
+        return ops.mean(losses * by_prefix(batch["weights"]))
 
     def _sampled_losses(
         self, prefixes: Prefixes, batch: dict[str, Tensor], sampler: NegativeSampler, training: bool
     ) -> Tensor:
-        targets, negatives = _flatten(batch["targets"]), batch["negatives"]
+        targets, negatives = by_prefix(batch["targets"]), batch["negatives"]
         table = self.item_tables()[-1]
 
         target_vectors = ops.take(table, targets, axis=0)
@@ -269,7 +101,7 @@ class SessionModel(Recommender):
         )
         log_chances = batch["log_chances"]
 
-        hidden = _flatten(batch["target_slots"])[:, None]
+        hidden = by_prefix(batch["target_slots"])[:, None]
         if self.config.loss == "bpr":
             return pairwise_losses(target_logits, logits, log_chances, hidden)
         if self.pointer is not None:
@@ -278,10 +110,6 @@ class SessionModel(Recommender):
             hidden = ops.concatenate([hidden, seen_slots], axis=1)
         logits -= log_chances
         return -sampled_log_likelihood(prefixes, targets, target_logits, logits, hidden)
-
-    def log_specific_weights(self) -> list[keras.Variable]:
-        trends = [] if self.trends is None else [self.trends]
-        return trends + ([] if self.transitions is None else self.transitions.weights)
 
     def place_items(self, log: Sessions, known: Vocabulary | None = None) -> None:
         if not self.config.placing or self.embeddings.constraint is None:
@@ -308,13 +136,6 @@ class SessionModel(Recommender):
             chances = counting.transitions(*clicks, half_life / 3)
             layer.set_weights([*counting.largest(chances, layer.targets.shape[1]), np.zeros(())])
             settle(self, "transition_share", SHARES, layer.share.assign, score)
-
-    def encoder_copy(self) -> Self:
-        return self.with_vocabulary(self.vocabulary, **UNCOUNTED)
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
-        return super().from_config(UNAIDED | config)  # A file has only the aids that it names.
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         return packed_dataset(
@@ -348,8 +169,3 @@ class SessionModel(Recommender):
         batch = filling(self.config.batch_clicks, clicks, self.replicas)
         rows = math.ceil(min(batch, clicks / MIN_STEPS_PER_EPOCH) / self.max_length)
         return rows + -rows % self.replicas
-
-
-def _flatten(by_row: Tensor) -> Tensor:
-    """`[rows, length, ...]` as `[rows × length, ...]`."""
-    return ops.reshape(by_row, (-1, *ops.shape(by_row)[2:]))
