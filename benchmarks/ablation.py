@@ -19,10 +19,10 @@ IN_SCORING: dict[str, dict[str, Any]] = {
 }
 """These leave training as it is, so they share one."""
 IN_TRAINING: dict[str, dict[str, Any]] = {
-    "placing": {"placing": False},
     "item-rate": {"item_rate": 1.0},
+    "that-and-placing": {"item_rate": 1.0, "placing": False},
     "repeats": {"repeat_pointer": False},
-    "recency": {"half_life": 0.0},
+    "recency-and-trends": {"half_life": 0.0},
     "softmax-attention": {"softmax_attention": False},
 }
 

@@ -77,6 +77,11 @@ def random_model(name, vocabulary=None, **settings):
     return randomize(model_class(vocabulary or vocabulary_of(), **preset | small | settings), 0.3)
 
 
+def score_prefixes(model, items, starts):
+    """The network's own scores of every prefix of packed rows, as training sees them."""
+    return model._log_probabilities(model._encode(items, starts))
+
+
 @contextmanager
 def serving(base, *options, **process_options):
     """`tfrec serve` on a free port. It runs TF Serving if that is on the PATH."""

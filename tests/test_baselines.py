@@ -1,6 +1,6 @@
 """The baselines of the TailNet paper compute what their own papers say."""
 
-from functools import cache
+from functools import cache, partial
 
 import keras
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import reference
 import reference_baselines
-from helpers import each_of, log_of, random_model, ring_log, vocabulary_of
+from helpers import each_of, log_of, random_model, ring_log, score_prefixes, vocabulary_of
 from tfrec_cli.models import MODELS
 from tfrec_core import TfrecError, evaluate
 from tfrec_tail import ItemKNN, SessionPopularity, TailNet
@@ -26,7 +26,9 @@ STARTS = st.lists(st.sampled_from([False, False, True]), min_size=5, max_size=5)
 @cache
 def scorers(name):
     model = random_model(name, logit_scale=1)
-    return model, *(tf.function(f, autograph=False) for f in (model.score_prefixes, model.call))
+    return model, *(
+        tf.function(f, autograph=False) for f in (partial(score_prefixes, model), model.call)
+    )
 
 
 @pytest.mark.parametrize("name", LEARNED)

@@ -1,6 +1,6 @@
 """The fast path must compute what the slow one would."""
 
-from functools import cache
+from functools import cache, partial
 
 import keras
 import numpy as np
@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import reference
-from helpers import log_of, random_model, ring_log, vocabulary_of
+from helpers import log_of, random_model, ring_log, score_prefixes, vocabulary_of
 from tfrec_core import Vocabulary
 from tfrec_core.negatives import NegativeSampler
 from tfrec_core.products import products
@@ -27,7 +27,7 @@ STARTS = st.lists(st.booleans(), min_size=5, max_size=5).map(lambda rest: [True,
 @cache
 def scorers(name):
     model = random_model(name, **UNCOUNTED)
-    packed = tf.function(model.score_prefixes, jit_compile=True, autograph=False)
+    packed = tf.function(partial(score_prefixes, model), jit_compile=True, autograph=False)
     alone = tf.function(model, input_signature=[tf.TensorSpec([1, None], tf.int32)])
     return (
         lambda items, starts: packed(tf.constant([items]), tf.constant([starts])).numpy(),

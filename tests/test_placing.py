@@ -1,14 +1,18 @@
 """The first vectors of TailNet's items."""
 
 import numpy as np
+import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from rich.console import Console
 from scipy import linalg, sparse
 
-from helpers import log_of, ring_log
-from tfrec_core import Sessions, Vocabulary
+from helpers import log_of, random_model, ring_log
+from tfrec_core import Hardware, Run, Sessions, retraining, training
+from tfrec_core.memory import Memory
 from tfrec_tail import TailNet
+from tfrec_tail.config import UNCOUNTED, SessionConfig
 from tfrec_tail.placing import ROUNDS, placed
 
 
@@ -46,12 +50,30 @@ def test_an_untrained_item_is_nearest_to_those_clicked_with_it():
         assert (np.sum(ring * np.roll(ring, 1, axis=0), axis=1).mean() > 0.6) == placing
 
 
-def test_a_new_item_joins_its_neighbour_and_the_others_stay():
-    old = TailNet.for_log(ring_log(), dim=16, preference=False)
-    log = Sessions.read(log_of([["i1", "i2", "i3"], ["i40", "new"]]))
-    model = old.with_vocabulary(Vocabulary.from_sessions(log, 0.2))
-    model.place_items(log, old.vocabulary)
-    vectors = model.item_vectors()
-    kept = vectors.index.drop("new")
-    assert_allclose(vectors.loc[kept], old.item_vectors().loc[kept], atol=1e-6)
-    assert vectors.loc["new"] @ vectors.loc["i40"] > 0.9
+def test_placed_vectors_move_slowly_and_a_large_catalogue_gets_more_negatives():
+    assert random_model("tailnet").default_optimizer().row_rate == 0.33
+    assert [SessionConfig().for_catalogue(n).negatives for n in (25_000, 25_001)] == [1024, 2048]
+    assert SessionConfig(negatives=9).for_catalogue(25_001).negatives == 9
+
+
+def test_new_items_join_their_neighbours_and_the_others_stay(monkeypatch):
+    for module in (training, retraining):
+        monkeypatch.setattr(module, "train_on_new", lambda *_: [])
+    first = ring_log()
+    sessions = ring_log(seed=1).groupby("session_id")["item_id"].agg(list)
+    later = log_of([["i40", "early"], *sessions, ["i9", "late"]])
+    later["session_id"] += 1000
+    whole = Sessions.read(pd.concat([first, later]))
+    old = TailNet.for_log(first, dim=16, preference=False, boost_rule="uniform", **UNCOUNTED)
+    learned = Memory.of(Sessions.read(first), old.vocabulary)
+    metrics = {"protocol": {"min_item_clicks": 1}, "validation": {"recall@20": 0, "mrr@20": 0}}
+    run, quiet = Run(old, metrics, learned), Console(quiet=True)
+
+    for model in (
+        training.catch_up(old, whole, np.arange(len(whole)) >= 300, quiet, Hardware()),
+        retraining.retrain(run, later, force=True, console=quiet).model,
+    ):
+        vectors = model.item_vectors()
+        assert_allclose(vectors.loc[old.vocabulary.ids], old.item_vectors(), atol=1e-6)
+        assert vectors.loc["early"] @ vectors.loc["i40"] > 0.9
+        assert vectors.loc["late"] @ vectors.loc["i9"] > 0.9

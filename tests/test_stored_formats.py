@@ -66,5 +66,7 @@ def test_stored_weights_keep_their_names_and_meaning(
     model = keras.saving.load_model(tmp_path / "pinned.keras")
     assert model.exclude_seen_by_default == (stored_class != "TailNet")
     assert (model.config.boost_rule, model.config.tail_boost) == ("uniform", 0)
+    if stored_class == "TailNet":
+        assert (model.config.placing, model.default_optimizer().row_rate) == (False, 1)
     scores = model(np.array([[2, 17, 2, 8]]))["scores"][0].numpy()[[0, 2, 8, 29]]
     assert scores.tolist() == pytest.approx(scores_in_version_1, abs=2e-3)

@@ -1,6 +1,7 @@
 """Files, folders and changes to folders that happen whole or not at all."""
 
 import itertools
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -77,6 +78,12 @@ def finish_change(target: Path) -> None:
     if (target / ".finished").exists():
         with changed_folder(target):
             pass
+
+
+def write_json(path: Path, value: object) -> None:
+    """Replace the file, whole or not at all."""
+    with new_file(path, replace=True) as unfinished:
+        unfinished.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
 def free_name(path: Path) -> Path:

@@ -38,6 +38,11 @@ class Config(BaseModel):
         """These settings, with a value for each that was left to the number of items."""
         return self
 
+    def filled(self, **values: Any) -> Self:
+        """These settings, with `values` for those that were left open."""
+        update = {name: value for name, value in values.items() if getattr(self, name) is None}
+        return self.model_copy(update=update)
+
     @classmethod
     def with_defaults(cls, **defaults: Any) -> type[Self]:
         """A subclass with the same limits and other defaults."""

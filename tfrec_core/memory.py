@@ -31,8 +31,7 @@ class Memory:
         if log.shelf is not None:
             log, has_forgotten = replace(log, shelf=None), True
         if log.task == "sessions" and len(log.codes) > MAX_CLICKS:
-            oldest = np.partition(log.moment, -MAX_CLICKS)[-MAX_CLICKS]
-            log, has_forgotten = log.select(log.moment >= oldest), True
+            log, has_forgotten = log.newest(MAX_CLICKS), True
         codes = vocabulary.indices(log.ids)[log.codes]
         return cls(replace(log, ids=vocabulary.ids, codes=codes), has_forgotten)
 

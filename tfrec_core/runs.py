@@ -10,6 +10,7 @@ from typing import Any, Self
 import keras
 
 from tfrec_core.arrays import Array
+from tfrec_core.atomic import write_json
 from tfrec_core.errors import TfrecError
 from tfrec_core.memory import Memory
 from tfrec_core.reading import ReadOptions
@@ -38,6 +39,11 @@ class Run:
     titles: dict[str, str] = field(default_factory=dict)
     session_sums: dict[str, Array] = field(default_factory=dict)
 
+    @property
+    def retrainings(self) -> int:
+        """How many times the model has been brought up to date."""
+        return int(self.metrics.get("retraining", {}).get("number", 0))
+
     def remembered(self) -> Memory | None:
         """The events that the model has learned, if the run has kept them."""
         if not isinstance(self.learned, Path):
@@ -57,11 +63,11 @@ class Run:
     def write(self, folder: Path) -> None:
         """Write all but the SavedModel into a folder from `atomic.new_folder`."""
         self.model.save(folder / "model.keras")
-        _write_json(folder / "metrics.json", {"format_version": FORMAT_VERSION, **self.metrics})
+        write_json(folder / "metrics.json", {"format_version": FORMAT_VERSION, **self.metrics})
         if memory := self.remembered():
             memory.write(folder / "learned.npz")
         if self.titles:
-            _write_json(folder / "titles.json", self.titles)
+            write_json(folder / "titles.json", self.titles)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -90,7 +96,3 @@ class Run:
             f"{folder} has format version {version}, and this tfrec reads up to {FORMAT_VERSION}. "
             "Upgrade tfrec."
         )
-
-
-def _write_json(path: Path, value: object) -> None:
-    path.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")

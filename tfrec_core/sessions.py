@@ -131,6 +131,12 @@ class Sessions:
         """The log as it stood just before `moment`."""
         return self.select(self.moment < moment)
 
+    def newest(self, clicks: int) -> Self:
+        """Only so many of the newest clicks, and any that tie with the oldest of them."""
+        if len(self.codes) <= clicks:
+            return self
+        return self.select(self.moment >= np.partition(self.moment, -clicks)[-clicks])
+
     def take(self, sessions: Array) -> Self:
         """These sessions, in this order. A session may be named more than once."""
         taken, lengths = self.select(self.places(sessions)), self.lengths[sessions]

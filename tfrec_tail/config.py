@@ -42,8 +42,7 @@ class NetworkConfig(Config):
     half_life: float = Field(0.15, ge=0)
 
     def for_catalogue(self, items: int) -> Self:
-        by_size = 1024 if items <= SMALL_CATALOGUE else 2048
-        return self.model_copy(update={"negatives": self.negatives or by_size})
+        return self.filled(negatives=1024 if items <= SMALL_CATALOGUE else 2048)
 
 
 class SessionConfig(NetworkConfig):

@@ -24,10 +24,8 @@ TREND_PRIOR = 2.0
 
 def newest_known(log: Sessions, indices: Array) -> Sessions:
     """The clicks to count. `indices` is each id's place in the catalogue."""
-    is_counted = indices[log.codes] != PADDING
-    if len(log.codes) > MAX_CLICKS:
-        is_counted &= log.moment >= np.partition(log.moment, -MAX_CLICKS)[-MAX_CLICKS]
-    return log.select(is_counted)
+    log = log.newest(MAX_CLICKS)
+    return log.select(indices[log.codes] != PADDING)
 
 
 def transitions(log: Sessions, items: Array, size: int, half_life: float) -> sparse.csr_array:

@@ -145,10 +145,6 @@ class SessionNetwork(Recommender):
             return vectors
         return self.rectification.fold_items(vectors, self.vocabulary.head_size)
 
-    def score_prefixes(self, items: Tensor, starts: Tensor, training: bool = False) -> Tensor:
-        """`[rows × length, items]`: the network's own scores of every prefix of packed rows."""
-        return self._log_probabilities(self._encode(items, starts, training))
-
     def _encode_whole(self, history: Tensor) -> Prefixes:
         history = ops.cast(history, "int32")
         # Padding forms sessions of its own, so the first click starts afresh.

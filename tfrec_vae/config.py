@@ -54,10 +54,7 @@ class AutoencoderConfig(HistoryConfig):
     negatives: int | None = Field(None, ge=0)
 
     def for_catalogue(self, items: int) -> Self:
-        by_size = NEGATIVES if items > MAX_WHOLE else 0
-        return (
-            self if self.negatives is not None else self.model_copy(update={"negatives": by_size})
-        )
+        return self.filled(negatives=NEGATIVES if items > MAX_WHOLE else 0)
 
 
 class CDAEConfig(AutoencoderConfig):
@@ -78,8 +75,7 @@ class VAEConfig(AutoencoderConfig):
     path_share: float | None = Field(None, ge=0, le=1)
 
     def for_catalogue(self, items: int) -> Self:
-        config, by_size = super().for_catalogue(items), LINKS if items <= MAX_LINKED else 0
-        return config if self.links is not None else config.model_copy(update={"links": by_size})
+        return super().for_catalogue(items).filled(links=LINKS if items <= MAX_LINKED else 0)
 
 
 PLAIN: dict[str, Any] = {"beta": 1.0, "dropout": 0.0, "weight_decay": 0.5, "links": 0}

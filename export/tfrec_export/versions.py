@@ -10,6 +10,8 @@ import tensorflow as tf
 from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog, PredictLog
 
+from tfrec_core.atomic import write_json
+
 WARMUP = "assets.extra/tf_serving_warmup_requests"
 DEFAULTS = "assets.extra/defaults.json"
 
@@ -32,8 +34,7 @@ def next_version(base: str | os.PathLike[str]) -> str:
 
 def write_defaults(version: Path, defaults: dict[str, Any]) -> None:
     """Record the options that the version was exported with. The graph does not read them."""
-    (version / DEFAULTS).parent.mkdir(exist_ok=True)
-    (version / DEFAULTS).write_text(json.dumps(defaults, indent=2) + "\n", encoding="utf-8")
+    write_json(version / DEFAULTS, defaults)
 
 
 def read_defaults(version: Path) -> dict[str, Any]:

@@ -32,15 +32,15 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a run on a log, beside the popularity baseline."""
+    stored = load_run(run)
     if data is None:
-        metrics = load_run(run).metrics
+        metrics = stored.metrics
         if k != 20 or tail_boost not in (None, metrics.get("boosts", {}).get("test", 0)):
             raise typer.BadParameter("--k and --tail-boost need a log to score: give --data.")
         figures, popular = metrics["test"], metrics["popularity"]["test"]
         if not as_json:
             say("The test figures that fit stored. Give --data to score a log.")
     else:
-        stored = load_run(run)
         model, options = stored.model, stored.read_options(**reading)
         task, min_rating = model.config.task, model.config.min_rating
         log, _ = read_and_describe(data, options, task, min_rating, quiet=as_json)

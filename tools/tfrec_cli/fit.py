@@ -74,7 +74,10 @@ def fit(
     ] = False,
     resume: Annotated[
         bool,
-        _again("Go on from the last epoch of this same command, if it was stopped.", "--resume"),
+        _again(
+            "Go on from the last epoch of this same command, if stopped. Not for --from.",
+            "--resume",
+        ),
     ] = False,
 ) -> None:
     """Train a model, evaluate it, and export it for TF Serving."""

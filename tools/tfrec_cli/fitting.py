@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfrec_cli import cluster, display, tensorboard
 from tfrec_cli.display import say
-from tfrec_cli.job import Inputs, Job, assisting, say_where_logs_are
+from tfrec_cli.job import Inputs, Job, assisting
 from tfrec_cli.models import find_model
 from tfrec_core.atomic import free_name, new_folder
 
@@ -38,7 +38,8 @@ def fit_afresh(job: Job, resume: bool) -> None:
 
     show_figures(run)
     show_next_steps(run, inputs.log, out)
-    say_where_logs_are(job, out)
+    if job.tensorboard:
+        tensorboard.say_where(out)
 
 
 def checkpoint_of(out: Path) -> Path:

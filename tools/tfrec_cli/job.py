@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfrec_cli import cluster, tensorboard
+from tfrec_cli import cluster
 from tfrec_cli.display import say
 from tfrec_cli.logs import read_and_describe, read_titles_of, say_left_out
 from tfrec_cli.options import Reading
@@ -101,12 +101,6 @@ def assisting(job: Job) -> Iterator[Job]:
     with cluster.together():
         yield replace(job, tensorboard=False)
     say("This worker is done. The chief has the run.")
-
-
-def say_where_logs_are(job: Job, out: Path) -> None:
-    if job.tensorboard:
-        say("See its training:")
-        say("  " + tensorboard.command_for(out / tensorboard.FOLDER))
 
 
 def min_rating_in(changes: dict[str, Any]) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tfrec_cli import cluster, display, tensorboard
 from tfrec_cli.display import say
 from tfrec_cli.fitting import write_run
-from tfrec_cli.job import Job, assisting, min_rating_in, say_where_logs_are
+from tfrec_cli.job import Job, assisting, min_rating_in
 from tfrec_cli.models import load_run
 from tfrec_core.atomic import changed_folder, finish_change, new_folder
 from tfrec_core.errors import TfrecError
@@ -63,7 +63,8 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
             f"It keeps the --tail-boost {kept:g} of the last export, so the figures above are not "
             "its own. To serve the run's boost, run `tfrec export` without that option."
         )
-    say_where_logs_are(job, out)
+    if job.tensorboard:
+        tensorboard.say_where(out)
 
 
 def _retrained(job: Job, old: Run, folder: Path, force: bool) -> tuple[Run, Sessions]:
@@ -83,8 +84,7 @@ def _retrained(job: Job, old: Run, folder: Path, force: bool) -> tuple[Run, Sess
     )
     options: dict[str, Any] = job.options | {"settings": job.changes, "force": force}
     options["hardware"] = Hardware.find(job.precision)
-    number = old.metrics.get("retraining", {}).get("number", 0) + 1
-    logs = folder / tensorboard.FOLDER / f"retraining-{number}"
+    logs = folder / tensorboard.FOLDER / f"retraining-{old.retrainings + 1}"
     options["callbacks"] = [tensorboard.watch(logs)] if job.tensorboard else []
     run = retrain(old, inputs.log, inputs.test, console=display.console, **options)
     if job.tensorboard:

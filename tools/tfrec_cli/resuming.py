@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from tfrec_cli.job import Inputs, Job, tidy_on_termination
 from tfrec_cli.restarting import Restart
-from tfrec_core.atomic import free_name, new_file
+from tfrec_core.atomic import free_name, write_json
 from tfrec_core.errors import TfrecError
 
 LOCK = ".lock"
@@ -76,8 +76,8 @@ class Workspace:
         for option, value in facts.items():
             if noted.get(option) != value:
                 raise TfrecError(
-                    f"The {self._kind} in {self.path} had another {option}. Give the same as "
-                    "then, or choose another --out."
+                    f"The {self._kind} in {self.path} had another {option}, or another release. "
+                    "Give the same as then, or choose another --out."
                 )
 
     def restart(self, *more: str) -> Restart:
@@ -103,12 +103,6 @@ class Workspace:
             raise TfrecError(
                 f"{self.path} already exists, and is no {self._kind}. Choose another --out."
             )
-
-
-def write_json(path: Path, value: object) -> None:
-    """Replace the file, whole or not at all."""
-    with new_file(path, replace=True) as unfinished:
-        unfinished.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 
 @contextmanager

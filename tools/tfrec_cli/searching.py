@@ -12,7 +12,8 @@ from tfrec_cli.display import command_line, say
 from tfrec_cli.job import Job
 from tfrec_cli.models import find_model
 from tfrec_cli.options import as_flags
-from tfrec_cli.resuming import Workspace, readable, write_json
+from tfrec_cli.resuming import Workspace, readable
+from tfrec_core.atomic import write_json
 from tfrec_core.errors import TfrecError
 from tfrec_core.search_space import search_space
 from tfrec_core.splitting import drop_rare_items, split

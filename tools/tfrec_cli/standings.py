@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from tfrec_cli.entrants import Entrant
-from tfrec_cli.resuming import readable, write_json
+from tfrec_cli.resuming import readable
 from tfrec_core.arrays import Array
-from tfrec_core.atomic import new_file
+from tfrec_core.atomic import new_file, write_json
 from tfrec_core.bootstrap import intervals, verdict
 from tfrec_core.runs import Run
 from tfrec_core.vocabulary import Vocabulary

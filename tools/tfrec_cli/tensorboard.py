@@ -34,6 +34,12 @@ def record(logs: Path, validation: Mapping[str, float]) -> None:
     writer.close()
 
 
+def say_where(run: Path) -> None:
+    """Say how to see the logs of a finished run."""
+    say("See its training:")
+    say("  " + command_for(run / FOLDER))
+
+
 def command_for(logs: Path) -> str:
     """The command that shows these logs."""
     return shlex.join(["tensorboard", "--logdir", str(logs)])
