@@ -72,6 +72,25 @@ def test_recommend_filters_and_reports_unknown_ids(tfrec, fitted):
     assert "nope" in result.err
 
 
+def test_a_title_given_for_an_id_is_pointed_out(tfrec, fitted, tmp_path):
+    (tmp_path / "items.csv").write_text("item_id,title\ni7,Kettle\n")
+    result = tfrec("recommend", fitted / "run", "Kettle", "--items", tmp_path / "items.csv")
+    assert "not titles: ['i7']" in result.err
+
+
+@pytest.mark.parametrize(("seconds", "is_said"), [(0, True), (1, False)])
+def test_it_is_said_when_only_the_rows_order_a_session(tfrec, fitted, tmp_path, seconds, is_said):
+    log = ring_log(sessions=20)
+    log["time"] = 10**9 + 1000 * log["session_id"] + seconds * log.index
+    log.to_csv(tmp_path / "log.csv", index=False)
+    out = tfrec("evaluate", fitted / "run", "--data", tmp_path / "log.csv").out
+    assert ("the file's order says" in out) == is_said
+
+
+def test_the_release_is_shown(tfrec):
+    assert re.fullmatch(r"tfrec \d+\.\d+\.\d+\n", tfrec("--version").out)
+
+
 def test_export_adds_a_version_that_answers_alike(tfrec, fitted):
     assert tfrec("export", fitted / "run").code == 0
     versions = [Runtime(fitted / "run/saved_model" / number) for number in "12"]
@@ -83,11 +102,14 @@ def test_export_sets_the_defaults_and_says_what_they_replace(tfrec, fitted, tmp_
     run = shutil.copytree(fitted / "run", tmp_path / "run", ignore=shutil.ignore_patterns("2"))
     (tmp_path / "stock.txt").write_text("i1\ni2\ni3\ni4\ngone\n")
     options = ["--out", run, "--exclude-seen", "--allow", tmp_path / "stock.txt", "--k", 5]
-    out = tfrec("export", fitted / "run", *options).out
-    assert re.search(r"lists of 5, .* 4 items allowed\n.*version 1:\n.* all items allowed", out)
+    out = tfrec("export", fitted / "run", *options, "--exclude", "i3", "--exclude", "Postage").out
+    assert "does not know ['Postage']" in out
+    assert re.search(
+        r"lists of 5, .* 4 items allowed, but for 2\n.*version 1:\n.* all items allowed", out
+    )
     assert "does not know 1 of the allowed ids, such as ['gone']" in out
     [items] = Runtime(run / "saved_model/2").predict("serving_default", [["i1"]])["items"]
-    assert sorted(items) == [b"", b"", b"i2", b"i3", b"i4"]
+    assert sorted(items) == [b"", b"", b"", b"i2", b"i4"]
     assert "is one version" in tfrec("serve", run / "saved_model/2").code
 
 

@@ -30,7 +30,8 @@ def model():
 
 @pytest.fixture(scope="module")
 def shop(model, tmp_path_factory):
-    options = {"k": 4, "tail_boost": 2, "exclude_seen": True, "allow": [*STOCK, "gone"]}
+    options = {"k": 4, "tail_boost": 2, "exclude_seen": True, "allow": [*STOCK, "gone", "i0"]}
+    options["exclude"] = ["i0"]
     return Runtime(export_saved_model(model, tmp_path_factory.mktemp("shop"), **options))
 
 
@@ -65,6 +66,7 @@ def test_a_request_replaces_only_the_defaults_that_it_names(shop):
         ({"k": 10_001}, "at most 10,000"),
         ({"tail_boost": np.inf}, "tail_boost is inf"),
         ({"allow": ["1", "2"]}, "knows none of the 2"),
+        ({"allow": ["i1"], "exclude": ["i1"]}, "Every item is excluded"),
         ({"allow": "i1"}, "flat list"),
     ],
 )

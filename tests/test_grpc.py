@@ -191,12 +191,16 @@ def test_a_server_that_says_nothing_meets_the_deadline():
     assert error.value.code == StatusCode.DEADLINE_EXCEEDED
 
 
-def test_the_command_asks_a_server(tfrec, model, server):
+def test_the_command_asks_a_server(tfrec, model, server, tmp_path):
     result = tfrec("recommend", "--server", server, "--name=shop", "i1", "new", "-k", 3, "--json")
     expected = model.recommend([["i1"]], k=3)["item_id"].tolist()
     assert [row["item_id"] for row in json.loads(result.out)] == expected
     assert "does not know 1 of the items" in result.err
     assert "tail" in tfrec("recommend", "--server", server, "--name=shop", "i1").out
+    (tmp_path / "metrics.json").touch()
+    (tmp_path / "titles.json").write_text('{"i2": "Kettle"}')
+    titled = tfrec("recommend", "--server", server, "--name=shop", tmp_path, "i1", "--allow=i2")
+    assert "Kettle" in titled.out
 
 
 def test_a_new_version_is_taken_up_without_dropping_a_request(popular, tmp_path):

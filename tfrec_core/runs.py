@@ -75,12 +75,12 @@ class Run:
         try:
             metrics = json.loads(Path(folder, "metrics.json").read_bytes())
             if (version := metrics.pop("format_version")) <= FORMAT_VERSION:
-                learned, titles = Path(folder, "learned.npz"), Path(folder, "titles.json")
+                learned = Path(folder, "learned.npz")
                 return cls(
                     keras.saving.load_model(Path(folder, "model.keras")),
                     metrics,
                     learned.absolute() if learned.exists() else None,
-                    json.loads(titles.read_bytes()) if titles.exists() else {},
+                    titles_in(Path(folder)),
                 )
         except _DAMAGE as error:
             raise TfrecError(
@@ -96,3 +96,12 @@ class Run:
             f"{folder} has format version {version}, and this tfrec reads up to {FORMAT_VERSION}. "
             "Upgrade tfrec."
         )
+
+
+def titles_in(folder: Path) -> dict[str, str]:
+    """The titles that a run folder holds, by id."""
+    path = folder / "titles.json"
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except ValueError as error:
+        raise TfrecError(f"{path} is damaged. Remove it, and give --items instead.") from error

@@ -116,6 +116,14 @@ class Sessions:
         """`[sessions]`: whether each has any of the clicks that a mask picks."""
         return np.asarray(np.logical_or.reduceat(clicks, self.starts))
 
+    @property
+    def are_baskets(self) -> bool:
+        """Whether most clicks come in the same second as the one before, as an order's lines do."""
+        if self.clock is None:
+            return False
+        now, before = (self.clock[self.moment[self.targets - back]] for back in (0, 1))
+        return bool(np.sum(now == before) > len(now) / 2)
+
     def select(self, clicks: Array) -> Self:
         """Only the clicks that a mask, or an array of places, picks."""
         return replace(

@@ -24,6 +24,7 @@ class Defaults:
     tail_boost: float
     exclude_seen: bool
     allow: list[str] | None
+    exclude: list[str]
 
     @classmethod
     def checked(
@@ -33,6 +34,7 @@ class Defaults:
         tail_boost: float | None,
         exclude_seen: bool | None,
         allow: Iterable[Any] | None,
+        exclude: Iterable[Any],
     ) -> Self:
         """Refuse defaults that would leave every request without an answer."""
         tail_boost = model.boost_or_own(tail_boost)
@@ -42,7 +44,17 @@ class Defaults:
         if exclude_seen is None:
             exclude_seen = model.exclude_seen_by_default
         allowed = None if allow is None else _allowed(model, id_texts(allow))
-        return cls(int(k), float(tail_boost), bool(exclude_seen), allowed)
+        excluded = sorted(set(id_texts(exclude)))
+        defaults = cls(int(k), float(tail_boost), bool(exclude_seen), allowed, excluded)
+        if defaults.shown(model) == []:
+            raise TfrecError("Every item is excluded, so every list would be empty. Exclude fewer.")
+        return defaults
+
+    def shown(self, model: Recommender) -> list[str] | None:
+        """The ids that `allow` and `exclude` leave, or None if there is neither."""
+        if not self.exclude:
+            return self.allow
+        return list(set(self.allow or model.vocabulary.ids).difference(self.exclude))
 
 
 def max_k(model: Recommender) -> int:

@@ -52,7 +52,7 @@ def rehearse(model: Recommender, defaults: Defaults, version: Path) -> None:
     depth = min(DEPTH, len(ids))
     deep = runtime.predict("recommend", [make_example(each, k=depth) for each in histories])
 
-    allow, deepest = defaults.allow, min(2 * max(depth, defaults.k), len(ids))
+    allow, deepest = defaults.shown(model), min(2 * max(depth, defaults.k), len(ids))
     lists, deep_lists, rankings = (
         model.recommend(histories, k, defaults.tail_boost, None, allow, defaults.exclude_seen)
         for k in (defaults.k, depth, deepest)

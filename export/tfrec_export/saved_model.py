@@ -33,6 +33,7 @@ def export_saved_model(
     tail_boost: float | None = None,
     exclude_seen: bool | None = None,
     allow: Iterable[Any] | None = None,
+    exclude: Iterable[Any] = (),
 ) -> Path:
     """Write the next version under `base`, TF Serving's model base path, and return its folder.
 
@@ -41,9 +42,10 @@ def export_saved_model(
     Args:
         k, tail_boost, exclude_seen, allow: as in `Recommender.recommend`. They apply wherever a
             request does not give its own.
+        exclude: ids that only a request's own `allow` can show.
     """
     model = Hardware().holding(model)  # in float32, and for one device
-    defaults = Defaults.checked(model, k, tail_boost, exclude_seen, allow)
+    defaults = Defaults.checked(model, k, tail_boost, exclude_seen, allow, exclude)
     if not all(np.isfinite(weight.numpy()).all() for weight in model.weights):
         raise TfrecError("The model has weights that are not finite. Train it at a lower rate.")
     version = Path(base, next_version(base))

@@ -35,8 +35,8 @@ class Signatures:
         # The export's own check ranks the whole catalogue for four histories.
         self._max_places = max(MAX_PLACES, ROWS_ALWAYS_ALLOWED * defaults.k, 4 * self._max_k)
         self._allowed = None
-        if defaults.allow is not None:
-            indices = model.vocabulary.indices(defaults.allow)
+        if (shown := defaults.shown(model)) is not None:
+            indices = model.vocabulary.indices(shown)
             self._allowed = np.isin(np.arange(len(model.vocabulary)), indices)
         # Shifted by one, so that PADDING reads as "". A variable is saved beside the graph.
         ids = np.append(np.array([""], object), model.vocabulary.ids)

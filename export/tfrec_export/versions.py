@@ -40,7 +40,7 @@ def write_defaults(version: Path, defaults: dict[str, Any]) -> None:
 def read_defaults(version: Path) -> dict[str, Any]:
     """That record, if the version has one."""
     path = version / DEFAULTS
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    return {"exclude": []} | json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def write_warmup(version: Path, requests: Iterable[PredictRequest]) -> None:

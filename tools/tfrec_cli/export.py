@@ -8,7 +8,7 @@ import typer
 from tfrec_cli.dial import TailBoost
 from tfrec_cli.display import say
 from tfrec_cli.models import load_run
-from tfrec_cli.options import ExcludeSeen, ItemColumn, ListLength, RunFolder
+from tfrec_cli.options import Exclude, ExcludeSeen, ItemColumn, ListLength, RunFolder
 from tfrec_core.errors import TfrecError
 
 
@@ -33,6 +33,7 @@ def export(
         ),
     ] = None,
     item_column: ItemColumn = None,
+    exclude: Exclude = None,
 ) -> None:
     """Write a run's model as the next SavedModel version, with these defaults for its requests."""
     from tfrec_core.reading.items import read_ids
@@ -47,7 +48,13 @@ def export(
     model, base = load_run(run).model, base_path(out or run)
     older = list_versions(base)
     version = export_saved_model(
-        model, base, k=k, tail_boost=tail_boost, exclude_seen=exclude_seen, allow=allowed
+        model,
+        base,
+        k=k,
+        tail_boost=tail_boost,
+        exclude_seen=exclude_seen,
+        allow=allowed,
+        exclude=exclude or (),
     )
 
     defaults = read_defaults(version)
@@ -59,11 +66,15 @@ def export(
     known = set(model.vocabulary.ids)
     if unknown := [item for item in allowed or [] if item not in known]:
         say(f"The model does not know {len(unknown):,} of the allowed ids, such as {unknown[:3]}.")
+    if unknown := [item for item in exclude or [] if item not in known]:
+        say(f"The model does not know {unknown}. Each --exclude takes one id, and not a title.")
 
 
 def _summary(defaults: dict[str, Any]) -> str:
     allowed = "all" if defaults["allow"] is None else f"{len(defaults['allow']):,}"
+    excluded = f", but for {len(defaults['exclude']):,}" if defaults["exclude"] else ""
     return (
         f"lists of {defaults['k']:,}, a tail boost of {defaults['tail_boost']:g}, seen items "
         f"{'left out' if defaults['exclude_seen'] else 'included'}, and {allowed} items allowed"
+        f"{excluded}"
     )

@@ -29,6 +29,11 @@ LEFT_OUT = {
     "sessions_too_short": "Sessions with one click, too short to learn from or to test on",
     "users_too_short_to_test": "Users with under 5 positives, too few to test on",
 }
+BASKETS = (
+    "Most rows have the same time as the one before, so the file's order says what came next. If "
+    "it sorts a basket, by code say, a session model learns that, and its figures are too good. "
+    "--model vae ignores the order."
+)
 
 
 def read_and_describe(
@@ -61,6 +66,8 @@ def read_and_describe(
         if path:
             say_columns(source, log.task)
         say_left_out(source | counts)
+        if log.task == "sessions" and "position" not in source["columns"] and log.are_baskets:
+            say(BASKETS)
         if log.shelf is not None:
             say(f"The newest {len(log.codes):,} clicks are in memory. The rest stream from disk.")
         if rows.ratings is not None:

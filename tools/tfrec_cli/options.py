@@ -164,4 +164,7 @@ ExcludeSeen = Annotated[
         show_default="on for users, off for sessions",
     ),
 ]
+Exclude = Annotated[
+    list[str] | None, typer.Option(metavar="ITEM", help="Never show this. May be repeated.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]

@@ -10,7 +10,16 @@ from tfrec_cli import display
 from tfrec_cli.dial import TailBoost
 from tfrec_cli.logs import read_titles_of, say_left_out
 from tfrec_cli.models import load_run
-from tfrec_cli.options import AsJson, ExcludeSeen, Items, Reading, TitleColumn, given, reads_a_log
+from tfrec_cli.options import (
+    AsJson,
+    Exclude,
+    ExcludeSeen,
+    Items,
+    Reading,
+    TitleColumn,
+    given,
+    reads_a_log,
+)
 from tfrec_core.atomic import new_file
 from tfrec_core.errors import TfrecError
 
@@ -34,7 +43,7 @@ def recommend(
         typer.Argument(
             metavar="RUN ITEM...",
             help="A folder that `tfrec fit` wrote, and the history so far, oldest first. "
-            "With --server, give only the items.",
+            "With --server, RUN is optional, and gives the titles.",
         ),
     ] = None,
     k: Annotated[
@@ -42,9 +51,7 @@ def recommend(
         typer.Option("--k", "-k", min=1, help="The length of the list.", show_default="20"),
     ] = None,
     tail_boost: TailBoost = None,
-    exclude: Annotated[
-        list[str] | None, typer.Option(metavar="ITEM", help="Never show this. May be repeated.")
-    ] = None,
+    exclude: Exclude = None,
     allow: Annotated[
         list[str] | None, typer.Option(metavar="ITEM", help="Show only these. May be repeated.")
     ] = None,
@@ -94,10 +101,16 @@ def recommend(
         return
 
     if server is not None:
+        from tfrec_core.runs import titles_in
+
+        if words and _is_run(words[0]):
+            typer.echo("The server answers. The run folder gives only the titles.", err=True)
+            titles, words = titles_in(Path(words[0])) | titles, words[1:]
         table = _from_server(server, connection, words or [], options)
     elif words:
         run = load_run(Path(words[0]))
-        table, titles = _from_model(run.model, words[1:], options), run.titles | titles
+        titles = run.titles | titles
+        table = _from_model(run.model, words[1:], options, titles)
     else:
         raise TfrecError("Give a run folder and then the items, or --server HOST:PORT.")
 
@@ -138,12 +151,16 @@ def _write_lists(
     display.say(f"Wrote the lists of {log.count:,} {log.task} to {out}.")
 
 
-def _from_model(model: Recommender, history: list[str], options: dict[str, Any]) -> pd.DataFrame:
+def _from_model(
+    model: Recommender, history: list[str], options: dict[str, Any], titles: dict[str, str]
+) -> pd.DataFrame:
     table = model.recommend([history], **options)
     known = set(model.vocabulary.ids)
     named = (*history, *options.get("exclude", []), *options.get("allow", []))
     if unknown := [item for item in named if item not in known]:
         typer.echo(f"The model does not know these, so they are skipped: {unknown}", err=True)
+        if meant := [item for item, title in titles.items() if title in unknown]:
+            typer.echo(f"Give ids, and not titles: {meant}", err=True)
     if known.isdisjoint(history):
         typer.echo(_NO_KNOWN_ITEM, err=True)
     return table
@@ -154,9 +171,6 @@ def _from_server(
 ) -> pd.DataFrame:
     from tfrec_export import Client
 
-    if history and _is_run(history[0]):  # --server was added to a command that had worked.
-        typer.echo("The server answers, so the run folder is not used.", err=True)
-        history = history[1:]
     with Client(server, **connection) as client:
         table = client.recommend([history], **options)
     if unknown := table.attrs["unknown"]:

@@ -56,8 +56,8 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     if about["overridden"]:
         say(f"{about['overridden']} --force publishes it anyway.")
     say(f"Published {out / 'saved_model' / version.name}. New items: {about['new_items']:,}.")
-    if defaults.get("allow") is not None:
-        say("It keeps the --allow list of the last export. To change that, use `tfrec export`.")
+    for name in filter(defaults.get, ("allow", "exclude")):
+        say(f"It keeps the --{name} list of the last export. To change that, use `tfrec export`.")
     if (kept := defaults.get("tail_boost")) is not None:
         say(
             f"It keeps the --tail-boost {kept:g} of the last export, so the figures above are not "
