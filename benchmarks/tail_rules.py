@@ -25,7 +25,7 @@ from tfrec_core.exposure import measure_rarity  # noqa: E402
 from tfrec_core.protocol import fit_candidate  # noqa: E402
 from tfrec_core.splitting import split  # noqa: E402
 from tfrec_tail import TailNet  # noqa: E402
-from tfrec_tail.config import UNCOUNTED  # noqa: E402
+from tfrec_tail.config import UNAIDED  # noqa: E402
 
 SHOWN = ["tail@20", "recall@20", "mrr@20", "tail_recall@20", "tail_coverage@20"]
 NETWORKS: dict[str, dict[str, Any]] = {
@@ -77,7 +77,7 @@ def main() -> None:
             TailNet,
             training,
             validation.examples,
-            settings=UNCOUNTED | settings,
+            settings=UNAIDED | {"negatives": 2048} | settings,
             epochs=None,
             seed=0,
             console=Console(stderr=True),
