@@ -97,37 +97,17 @@ def find_columns(names: Sequence[str], chosen: Chosen, task: str) -> dict[str, s
             raise TfrecError(
                 f"A log of {task} has no use for {option(part)}. Leave it out, or change --task."
             )
-    session = _session_column(names, chosen) if task == "sessions" else None
-    if task == "sessions" and chosen.get("user") is None:
-        chosen = {**chosen, "user": next(iter(_matching(DEVICE_NAMES, names)), None)}
-    # A field such as device.type says nothing of the event, unlike one beside the item.
-    parent = (find_column("item", names, chosen.get("item")) or "").rpartition(".")[0]
-    near = [name for name in names if name.rpartition(".")[0] in ("", parent)]
-    matches = {
-        part: find_column(
-            part,
-            near if part in _NEAR_THE_ITEM and not chosen.get(part) else names,
-            chosen.get(part),
-        )
-        for part in PARTS[task]
-        if part not in ("session", "user" if session else "")
-    }
-    found = {part: name for part, name in ({"session": session} | matches).items() if name}
+    found = _match_parts(names, chosen, task)
     for part in ("item", "user") if task == "users" else ("item",):
         if part not in found:
             raise MissingColumnError(part, names)
     if len(set(found.values())) < len(found):
         raise TfrecError(f"One column cannot play two parts: {found}. Name a column for each.")
-    if task == "sessions" and not (session or "user" in found):
+    must_cut = task == "sessions" and "session" not in found
+    if must_cut and "user" not in found:
         raise MissingColumnError("session", names)
-
-    unused = [name for name in names if name not in found.values()]
-    if task == "users" and "rating" not in found and chosen.get("rating") is None:
-        _ask_about("rating", unused)
-    order_matters = task == "sessions" or "rating" in found  # The latest rating is what counts.
-    if order_matters and not {"time", "position"} & set(found) and chosen.get("time") is None:
-        _ask_about("time", unused)
-    if task == "sessions" and not (session or "time" in found):
+    _ask_about_unused(names, chosen, found, task)
+    if must_cut and "time" not in found:
         raise MissingColumnError("session", names)
     return found
 
@@ -190,6 +170,26 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:60]) for name in names[:20])
 
 
+def _match_parts(names: Sequence[str], chosen: Chosen, task: str) -> dict[str, str]:
+    """The column of each part that has one. Users stand in only where there are no sessions."""
+    found: dict[str, str | None] = {}
+    if task == "sessions":
+        found["session"] = _session_column(names, chosen)
+        if found["session"]:
+            found["user"] = None
+        elif chosen.get("user") is None:
+            chosen = {**chosen, "user": next(iter(_matching(DEVICE_NAMES, names)), None)}
+    found["item"] = find_column("item", names, chosen.get("item"))
+    # A field such as device.type says nothing of the event, unlike one beside the item.
+    parent = (found["item"] or "").rpartition(".")[0]
+    near = [name for name in names if name.rpartition(".")[0] in ("", parent)]
+    for part in PARTS[task]:
+        if part not in found:
+            among = near if part in _NEAR_THE_ITEM and not chosen.get(part) else names
+            found[part] = find_column(part, among, chosen.get(part))
+    return {part: name for part in PARTS[task] if (name := found[part])}
+
+
 def _session_column(names: Sequence[str], chosen: Chosen) -> str | None:
     """An order stands for a session only in a log of orders: among clicks, most rows have none."""
     choice = chosen.get("session")
@@ -198,6 +198,17 @@ def _session_column(names: Sequence[str], chosen: Chosen) -> str | None:
         if chosen.get("user") or (has_users and _matching(USUAL_NAMES["event"], names)):
             return None
     return find_column("session", names, choice)
+
+
+def _ask_about_unused(
+    names: Sequence[str], chosen: Chosen, found: Mapping[str, str], task: str
+) -> None:
+    unused = [name for name in names if name not in found.values()]
+    if task == "users" and "rating" not in found and chosen.get("rating") is None:
+        _ask_about("rating", unused)
+    order_matters = task == "sessions" or "rating" in found  # The latest rating is what counts.
+    if order_matters and not {"time", "position"} & set(found) and chosen.get("time") is None:
+        _ask_about("time", unused)
 
 
 def _ask_about(part: str, names: Sequence[str]) -> None:
