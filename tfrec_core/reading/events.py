@@ -81,15 +81,16 @@ class Events:
     """Fills the table, and records what it was filled from.
 
     Attributes:
-        task: or a function that finds it from the names of the first table's columns.
+        task_rule: the `task`, or a function that finds it from the first table's column names.
         with_names: whether to keep the text of each session's or user's id.
         with_both_owners: whether to key both the session and the user, to count them.
     """
 
     reader: Reader
-    task: str | Callable[[Sequence[str], Chosen], str]
+    task_rule: str | Callable[[Sequence[str], Chosen], str]
     with_names: bool = False
     with_both_owners: bool = False
+    task: str = ""
     owner: str = ""
     columns: dict[str, str] = field(default_factory=dict)
     tables: list[str] = field(default_factory=list)
@@ -135,7 +136,8 @@ class Events:
             else name
             for part, name in options.columns.items()
         }
-        task = self.task if isinstance(self.task, str) else self.task(names, chosen)
+        rule = self.task_rule
+        task = self.task or (rule if isinstance(rule, str) else rule(names, chosen))
         found = find_columns(names, chosen, task)
         self.task, self.owner = task, self.owner or ("session" if "session" in found else "user")
         return found | (other_owner(names, chosen, found) if self.with_both_owners else {})
