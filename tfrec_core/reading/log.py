@@ -16,7 +16,7 @@ from tfrec_core.reading.database import spill_early
 from tfrec_core.reading.events import HAS_IDS, Events
 from tfrec_core.reading.fetching import fetch_rows, number_items
 from tfrec_core.reading.options import SESSION_GAP, ReadOptions
-from tfrec_core.reading.ordering import Ordering, never_falling
+from tfrec_core.reading.ordering import Ordering
 from tfrec_core.reading.sources import Source, reader_of
 from tfrec_core.room import require_bytes
 from tfrec_core.shelf import Shelf
@@ -150,10 +150,22 @@ def log_of(
         shelving.shelve_older(events, ordering, len(ids)) if shelves else (fetch_rows(events), None)
     )
     with ThreadPoolExecutor(1) as pool:
-        log = pool.submit(_ordered, events, ids, columns, names, ordering, dropped)
+        sorting = pool.submit(ordering.apply, columns)
         if meanwhile:
             meanwhile()
-        return replace(log.result(), shelf=shelf if shelf and shelf.sessions else None)
+    keys, owners, ordered = sorting.result()
+    return Log(
+        task=events.task,
+        ids=ids,
+        codes=ordered["code"],
+        owners=owners,
+        keys=keys,
+        names=None if names is None else _owner_names(keys, names, is_cut=ordering.gap is not None),
+        times=ordered.get("time"),
+        ratings=ordered.get("rating"),
+        report=_report(events, ordering, dropped),
+        shelf=shelf if shelf and shelf.sessions else None,
+    )
 
 
 def _ordering(events: Events) -> Ordering:
@@ -164,42 +176,18 @@ def _ordering(events: Events) -> Ordering:
     return Ordering(gap, position_leads, cuts_huge, limit)
 
 
-def _ordered(
-    events: Events,
-    ids: Array,
-    columns: dict[str, Array],
-    names: dict[str, Array] | None,
-    ordering: Ordering,
-    dropped: dict[str, int],
-) -> Log:
-    reader, options, gap = events.reader, events.reader.options, ordering.gap
-    order, lengths = ordering.arrange(columns)
-    keys = columns.pop("key")[order[np.cumsum(lengths) - lengths]]
-    order, owners = ordering.kept(columns, order, lengths)
-    if ordering.cuts_huge:
-        dropped["clicks_of_huge_sessions"] = ordering.huge_clicks
-    ordered = {n: columns.pop(n)[order] for n in ("code", "time", "rating") if n in columns}
-    if ordering.position_leads and "time" in ordered:
-        ordered["time"] = never_falling(ordered["time"], owners)
-    report = {
+def _report(events: Events, ordering: Ordering, dropped: dict[str, int]) -> dict[str, Any]:
+    options = events.reader.options
+    return {
         "options": replace(options, date_order=events.date_order or options.date_order).record(),
         "columns": events.columns,
         "files": events.tables,
-        "skipped_sheets": reader.skipped_sheets,
-        "session_gap": gap,
+        "skipped_sheets": events.reader.skipped_sheets,
+        "session_gap": ordering.gap,
         "title_lines": events.title_lines,
+        **dropped,
+        **({"clicks_of_huge_sessions": ordering.huge_clicks} if ordering.cuts_huge else {}),
     }
-    return Log(
-        task=str(events.task),
-        ids=ids,
-        codes=ordered["code"],
-        owners=owners,
-        keys=keys,
-        names=None if names is None else _owner_names(keys, names, is_cut=gap is not None),
-        times=ordered.get("time"),
-        ratings=ordered.get("rating"),
-        report=report | dropped,
-    )
 
 
 def _gap(events: Events) -> float | None:

@@ -31,6 +31,19 @@ class Ordering:
     max_clicks: int | None
     huge_clicks: int = 0
 
+    def apply(self, events: dict[str, Array]) -> tuple[Array, Array, dict[str, Array]]:
+        """Each session's key, each kept row's session, and the rows' `code`, `time` and `rating`.
+
+        Columns are taken out of `events` as they are used, to keep the peak of memory low.
+        """
+        order, lengths = self.arrange(events)
+        keys = events.pop("key")[order[np.cumsum(lengths) - lengths]]
+        order, owners = self.kept(events, order, lengths)
+        ordered = {n: events.pop(n)[order] for n in ("code", "time", "rating") if n in events}
+        if self.position_leads and "time" in ordered:
+            ordered["time"] = _never_falling(ordered["time"], owners)
+        return keys, owners, ordered
+
     def arrange(self, events: Mapping[str, Array]) -> tuple[Array, Array]:
         """The order of the rows, and the length of each session, from the oldest to the newest.
 
@@ -49,9 +62,7 @@ class Ordering:
 
         starts = np.flatnonzero(is_start).astype(order.dtype)
         ages = [np.minimum.reduceat(order, starts)]
-        if (
-            "number" in events
-        ):  # A file with positions may be in any order, so its numbering counts.
+        if "number" in events:  # A file with positions may be in any order, so its ids count.
             ages.insert(0, events["number"][order[starts]])
         if "time" in events:
             ages.insert(0, events["time"][order[starts]])
@@ -84,7 +95,7 @@ def within_limit(sessions: Array, limit: int | None) -> Array:
     return is_kept
 
 
-def never_falling(times: Array, sessions: Array) -> Array:
+def _never_falling(times: Array, sessions: Array) -> Array:
     """Each time, or the latest one before it in its session."""
     values, ranks = np.unique(times, return_inverse=True)
     floors = sessions.astype(np.int64) * len(values)

@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from tfrec_core.errors import TfrecError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_VISIBLE_CELLS = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
 _EXACT_BELOW = 1e15
 """A spreadsheet keeps 15 digits of a number."""
 
@@ -18,10 +19,7 @@ def sheets_as_csv(path: Path, copy: Path) -> Iterator[str]:
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             for about in workbook.sheets_metadata:
-                if (about.typ, about.visible) != (
-                    SheetTypeEnum.WorkSheet,
-                    SheetVisibleEnum.Visible,
-                ):
+                if (about.typ, about.visible) != _VISIBLE_CELLS:
                     continue
                 sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
                 if sheet.height:
