@@ -12,6 +12,7 @@ from tfrec_core.arrays import Array, concatenated_ranges, run_starts, stable_ord
 
 HUGE = 2000
 """A session is taken for a bot's once it has this many clicks, and 100 times the median."""
+_RETURNED: tuple[str, ...] = ("code", "time", "rating")
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Ordering:
         order, lengths = self.arrange(events)
         keys = events.pop("key")[order[np.cumsum(lengths) - lengths]]
         order, owners = self.kept(events, order, lengths)
-        ordered = {n: events.pop(n)[order] for n in ("code", "time", "rating") if n in events}
+        ordered = {name: events.pop(name)[order] for name in _RETURNED if name in events}
         if self.position_leads and "time" in ordered:
             ordered["time"] = _never_falling(ordered["time"], owners)
         return keys, owners, ordered

@@ -1,7 +1,7 @@
 """Figures in words: the sentence at the top, and the names of the metrics."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from tfrec_cli.display import MEANINGS
@@ -26,7 +26,7 @@ def meaning(metric: str) -> str:
     return MEANINGS[metric.partition("@")[0]]
 
 
-def in_order(metrics: Iterable[str]) -> list[str]:
+def in_order(metrics: Collection[str]) -> list[str]:
     """The metrics that have a meaning, with accuracy first and then the tail."""
     return [name for kind in MEANINGS for name in metrics if name.partition("@")[0] == kind]
 
