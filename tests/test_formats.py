@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tfrec_core import TfrecError, read_interactions
-from tfrec_core.reading.items import read_titles
+from tfrec_core.reading.items import read_ids, read_titles
 
 TRACKS = [{"type": "track", "id": 20, "playstart": 60}, {"type": "track", "id": 10, "playstart": 0}]
 PLAYS = json.dumps({"subjects": [{"type": "user", "id": 4}], "objects": TRACKS})
@@ -161,3 +161,32 @@ def test_a_damaged_file_is_refused(read, name, content, message):
 def test_titles(content, tmp_path):
     (tmp_path / "items").write_bytes(content)
     assert read_titles(tmp_path / "items") == {"1": "Toys", "2": "Café (1990)"}
+
+
+@pytest.mark.parametrize(
+    ("content", "titles"),
+    [
+        ('{"a": " Tea ", "A": "Thé", "b": "", "c": null}', {"a": "Tea", "A": "Thé"}),
+        ('\ufeff{\n"007": "' + "x" * 501 + '"\n}\n', {"007": "x" * 500}),
+        ('{"7": "Tea \\ud83c"}', {"7": "Tea ?"}),
+        ('{"id": "7", "name": "Tea"}', {"7": "Tea"}),
+        ('{"id": "7", "name": "Tea"}\n{"id": "8", "name": "Jam"}', {"7": "Tea", "8": "Jam"}),
+        ('[{"id": 7, "name": "Tea"}]', {"7": "Tea"}),
+    ],
+    ids=["by id", "by id, on several lines", "half an emoji", "one record", "lines", "array"],
+)
+def test_titles_in_json_are_by_id_or_in_records(content, titles, tmp_path):
+    (tmp_path / "titles.json").write_text(content, encoding="utf-8")
+    assert read_titles(tmp_path / "titles.json") == titles
+
+
+def test_a_record_of_nothing_but_a_list_offers_the_fields_in_it(tmp_path):
+    path = tmp_path / "stock.json"
+    path.write_text('{"ids": ["007", "7"]}')
+    assert read_ids(path) == ["007", "7"]
+
+    path.write_text('{"products": [{"code": 7, "title": "Tea"}]}')
+    for reader in (read_ids, read_titles):
+        with pytest.raises(TfrecError, match=r"no item column.*'products\.code'.*Python\)\.$"):
+            reader(path)
+    assert read_titles(path, "products.code") == {"7": "Tea"}

@@ -77,7 +77,7 @@ class MissingColumnError(TfrecError):
     """A table has no column for a `part`. That is no fault in one sheet of several."""
 
     def __init__(self, part: str, names: Sequence[str], choice: str | None = None) -> None:
-        has_header = known_names([]).intersection(map(plain, names))
+        has_header = _matching(list(known_names([])), names)
         super().__init__(
             f"There is no {part} column named {choice or USUAL_NAMES[part][0]!r}; the columns are "
             f"{listed(names)}. Name the right one with {option(part)}."

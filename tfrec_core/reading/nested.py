@@ -56,7 +56,8 @@ def list_fields(rows: duckdb.DuckDBPyRelation, names: Sequence[str]) -> list[Fie
 def choose_fields(fields: Sequence[Field], choose: Choose) -> dict[str, Field]:
     """The field for each part. Only the list that holds the items counts, as others repeat them."""
     missing = None
-    for within in dict.fromkeys([None, *(field.within for field in fields)]):
+    outside_first = sorted((field.within for field in fields), key=bool)
+    for within in dict.fromkeys(outside_first or [None]):
         offered = [field for field in fields if field.within in (None, within)]
         by_name = {field.name: field for field in offered}
         try:
