@@ -57,8 +57,7 @@ def test_placed_vectors_move_slowly_and_a_large_catalogue_gets_more_negatives():
 
 
 def test_new_items_join_their_neighbours_and_the_others_stay(monkeypatch):
-    for module in (training, retraining):
-        monkeypatch.setattr(module, "train_on_new", lambda *_: [])
+    monkeypatch.setattr(training, "_fit", lambda *_: [])
     first = ring_log()
     sessions = ring_log(seed=1).groupby("session_id")["item_id"].agg(list)
     later = log_of([["i40", "early"], *sessions, ["i9", "late"]])

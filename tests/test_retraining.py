@@ -75,7 +75,7 @@ def test_sessions_that_each_export_names_anew_are_still_known():
 def test_the_model_that_is_judged_has_not_learned_the_answers(monkeypatch):
     learned = []
     monkeypatch.setattr(
-        "tfrec_core.retraining.train_on_new", lambda _, log, *__, **___: learned.append(log) or []
+        "tfrec_core.retraining.train_on_new", lambda *given, **_: learned.append(given[2]) or []
     )
     run = train(Popularity, log_of(["ab"] * 60), console=QUIET)
     again = retrain(run, later(log_of(["ab"] * 30 + ["yz"] * 30)), force=True, console=QUIET)

@@ -64,7 +64,7 @@ def test_stored_weights_keep_their_names_and_meaning(
     config = with_weights_set_by_name(tmp_path / "saved.keras", tmp_path / "pinned.keras")
     assert config["registered_name"] == f"tfrec>{stored_class}"
     model = keras.saving.load_model(tmp_path / "pinned.keras")
-    assert model.exclude_seen_by_default == (stored_class != "TailNet")
+    assert model.excludes_seen() == (stored_class != "TailNet")
     assert (model.config.boost_rule, model.config.tail_boost) == ("uniform", 0)
     if stored_class == "TailNet":
         assert (model.config.placing, model.default_optimizer().row_rate) == (False, 1)

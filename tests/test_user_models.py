@@ -309,7 +309,7 @@ def test_checkpoints_hold_the_item_path_and_a_little_more_data_leaves_it(tmp_pat
 def test_a_model_can_take_the_other_task():
     run = train(EASE, ring_log(), settings={"task": "sessions"}, console=QUIET)
     assert run.metrics["test"]["recall@20"] > 0.9
-    assert not run.model.exclude_seen_by_default
+    assert not run.model.excludes_seen()
     model = TailNet.for_log(clubs_log(), task="users", dim=16, max_length=6)
     model.fit(clubs_log(), epochs=5, verbose=0)
     assert evaluate(model, clubs_log(seed=1), k=4)["recall@4"] > 0.9

@@ -29,8 +29,7 @@ def lists_for(
     """
     assert log.names is not None
     model = run.model
-    if exclude_seen is None:
-        exclude_seen = model.exclude_seen_by_default
+    exclude_seen = model.excludes_seen(exclude_seen)
     liked = sessions_or_users(log, model.config.min_rating)
     everyone = log.owners[run_starts(log.owners)]
     size = max(ROWS_PER_TABLE // min(k, len(model.vocabulary)), 1)

@@ -94,11 +94,6 @@ class Recommender(Learner):
         """Raise if training on this many items would not fit in memory."""
 
     @property
-    def exclude_seen_by_default(self) -> bool:
-        """Sessions often go back to an item, but a user wants something new."""
-        return self.config.task == "users"
-
-    @property
     def max_length(self) -> int:
         """How many of a history's last known items the model reads."""
         raise NotImplementedError
@@ -186,14 +181,16 @@ class Recommender(Learner):
             The columns `history` (its place in `histories`), `rank` (from 1), `item_id`, `score`
             and `is_tail`.
         """
-        if exclude_seen is None:
-            exclude_seen = self.exclude_seen_by_default
-        boost = self.boost_or_own(tail_boost)
+        boost, exclude_seen = self.boost_or_own(tail_boost), self.excludes_seen(exclude_seen)
         return recommend(self.ranker, histories, k, boost, exclude, allow, exclude_seen)
 
     def boost_or_own(self, tail_boost: float | None) -> float:
         """`tail_boost`, or the model's own setting if that is None."""
         return self.config.tail_boost if tail_boost is None else tail_boost
+
+    def excludes_seen(self, asked: bool | None = None) -> bool:
+        """As `asked`, if it was. Sessions often go back to an item, but users want new ones."""
+        return self.config.task == "users" if asked is None else bool(asked)
 
     def tail_preference(self, histories: Iterable[Iterable[Any]]) -> Array:
         """`[histories]`: how much each wants the tail, from 0 to 1; 0.5 without a known id."""

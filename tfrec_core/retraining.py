@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
 from rich.console import Console
 
 from tfrec_core.arrays import Array
-from tfrec_core.checkpoints import History
 from tfrec_core.dial import keep_share, set_dial
 from tfrec_core.errors import TfrecError
 from tfrec_core.evaluation import evaluate, examine
@@ -71,9 +70,12 @@ def retrain(
     if not goal and "tail_boost" not in (settings or {}):
         goal = Goal(run.metrics["protocol"].get("tail_share"))
     as_read = _read(run, log)
-    merged, is_new, learned_before, rare, has_forgotten = _merged(
-        run, as_read, min_item_clicks, force
-    )
+    require_shared_items(as_read.ids, old.vocabulary.ids)
+    memory = run.remembered() or _no_memory(as_read, old.vocabulary, force)
+    merged, is_new = memory.merge(as_read)
+    learned_before = len(as_read.codes) - int(is_new.sum())
+    is_kept = _is_known_or_common(merged, old.vocabulary, min_item_clicks)
+    merged, is_new = merged.select(is_kept), is_new[is_kept]
     validation, is_held_out = hold_out_new(merged, is_new)
     test_examples = examples_to_test(
         test if test is None else _read(run, test), old.config, merged, console
@@ -96,14 +98,19 @@ def retrain(
     old.require_room(len(vocabulary), config)
     model = old.with_vocabulary(vocabulary, **(settings or {}))
 
-    def learn(log: Sessions, is_unseen: Array, known: Vocabulary, callbacks: Callbacks) -> History:
-        is_touched = log.touched_by(is_unseen)
-        model.place_items(log.take(np.flatnonzero(is_touched)), known)
-        passes = epochs or PASSES
-        return train_on_new(model, log, is_touched, console, hardware, passes, REPLAY, callbacks)
+    learn = partial(
+        train_on_new,
+        model,
+        console=console,
+        hardware=hardware,
+        passes=epochs or PASSES,
+        replay=REPLAY,
+    )
 
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
-    history = learn(earlier, is_earlier_new, old.vocabulary, callbacks)
+    history = learn(
+        old.vocabulary, earlier, earlier.touched_by(is_earlier_new), callbacks=callbacks
+    )
     candidate = solved(model.with_vocabulary(vocabulary_of(earlier, is_earlier_new)), earlier)
     frontier = set_dial(candidate, validation, goal)
     examined, previous = examine(candidate, validation), evaluate(old, validation, tail_boost=0)
@@ -113,7 +120,7 @@ def retrain(
         raise TfrecError(
             f"{verdict.objection} Nothing was changed. Check the new log, or give --force."
         )
-    learn(merged, is_held_out, candidate.vocabulary, ())
+    learn(candidate.vocabulary, merged, merged.touched_by(is_held_out))
     model = model.with_vocabulary(vocabulary, tail_boost=candidate.config.tail_boost)
     keep_share(solved(model, merged), validation, goal)
     tested = examine(model, test_examples) if test_examples else examined
@@ -127,7 +134,7 @@ def retrain(
         "test_source": "separate log" if test_examples else "validation",
     }
     data = as_read.counts() | {
-        "rare_item_events_dropped": rare,
+        "rare_item_events_dropped": int(np.sum(~is_kept)),
         "validation_examples": len(validation),
         "test_examples": len(scored),
         "test_targets_unknown": scored.unknown_targets(scorer.vocabulary),
@@ -147,29 +154,15 @@ def retrain(
             "usual_score": verdict.usual_score,
         },
     }
-    return Run(model, metrics, Memory.of(merged, vocabulary, has_forgotten), dict(run.titles))
+    learned = Memory.of(merged, vocabulary, memory.has_forgotten)
+    return Run(model, metrics, learned, dict(run.titles))
 
 
-class _Merged(NamedTuple):
-    """What a run remembers, together with a newer log."""
-
-    log: Sessions
-    is_new: Array  # [events]
-    learned_before: int  # events of the newer log
-    rare: int  # events that were dropped with their items
-    has_forgotten: bool
-
-
-def _merged(run: Run, log: Sessions, min_item_clicks: int, force: bool) -> _Merged:
-    vocabulary = run.model.vocabulary
-    require_shared_items(log.ids, vocabulary.ids)
-    memory = run.remembered() or _no_memory(log, vocabulary, force)
-    merged, is_new = memory.merge(log)
-    is_rare = merged.item_clicks < min_item_clicks
-    is_rare[: len(vocabulary)] = False
-    is_kept = ~is_rare[merged.codes]
-    counts = len(log.codes) - int(is_new.sum()), int(np.sum(~is_kept))
-    return _Merged(merged.select(is_kept), is_new[is_kept], *counts, memory.has_forgotten)
+def _is_known_or_common(merged: Sessions, known: Vocabulary, min_item_clicks: int) -> Array:
+    """`[events]`. A merged log numbers the known items first."""
+    is_kept = merged.item_clicks >= min_item_clicks
+    is_kept[: len(known)] = True
+    return is_kept[merged.codes]
 
 
 def _read(run: Run, log: Source | Sessions) -> Sessions:

@@ -121,7 +121,8 @@ class Sessions:
         """Whether most clicks come in the same second as the one before, as an order's lines do."""
         if self.clock is None:
             return False
-        now, before = (self.clock[self.moment[self.targets - back]] for back in (0, 1))
+        sample = self.targets[:: len(self.targets) // 100_000 + 1]
+        now, before = (self.clock[self.moment[sample - back]] for back in (0, 1))
         return bool(np.sum(now == before) > len(now) / 2)
 
     def select(self, clicks: Array) -> Self:

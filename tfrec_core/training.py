@@ -103,8 +103,7 @@ def catch_up(
     """
     known = model.vocabulary
     model = model.with_vocabulary(Vocabulary.from_sessions(sessions, model.config.head_share))
-    model.place_items(sessions.take(np.flatnonzero(is_new)), known)
-    if train_on_new(model, sessions, is_new, console, hardware):
+    if train_on_new(model, known, sessions, is_new, console, hardware):
         model = model.with_vocabulary(model.vocabulary)  # leaves the spent optimizer behind
     return solved(model, sessions)
 
@@ -119,6 +118,7 @@ def solved(model: Recommender, sessions: Sessions) -> Recommender:
 
 def train_on_new(
     model: Recommender,
+    known: Vocabulary,
     sessions: Sessions,
     is_new: Array,
     console: Console,
@@ -127,10 +127,14 @@ def train_on_new(
     replay: int = REPLAY,
     callbacks: Callbacks = (),
 ) -> History:
-    """Mix in some old sessions, so that they are not forgotten, and let the rate fall to zero."""
+    """Place the items that are not `known`, and train on the new sessions as the rate falls to 0.
+
+    Some old sessions are mixed in, so that they are not forgotten.
+    """
     if not model.trainable_weights:
         return []
     new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+    model.place_items(sessions.take(new), known)
     replayed = np.random.permutation(old)[: passes * replay * len(new)]
     trained = hardware.holding(model)
     dataset = trained.dataset(sessions.take(np.concatenate([np.tile(new, passes), replayed])))

@@ -41,11 +41,11 @@ class Defaults:
         check_options(k, tail_boost)
         if k > max_k(model):
             raise TfrecError(f"k is {k:,}. An export of this model lists at most {max_k(model):,}.")
-        if exclude_seen is None:
-            exclude_seen = model.exclude_seen_by_default
         allowed = None if allow is None else _allowed(model, id_texts(allow))
         excluded = sorted(set(id_texts(exclude)))
-        defaults = cls(int(k), float(tail_boost), bool(exclude_seen), allowed, excluded)
+        defaults = cls(
+            int(k), float(tail_boost), model.excludes_seen(exclude_seen), allowed, excluded
+        )
         if defaults.shown(model) == []:
             raise TfrecError("Every item is excluded, so every list would be empty. Exclude fewer.")
         return defaults

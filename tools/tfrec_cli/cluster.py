@@ -1,8 +1,10 @@
 """What a command does differently as one worker of a cluster."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from tfrec_cli.display import say
 from tfrec_core.errors import TfrecError
 
 
@@ -22,6 +24,14 @@ def is_assistant() -> bool:
     from tfrec_core.hardware import Hardware
 
     return not Hardware.find().is_chief
+
+
+@contextmanager
+def assisting() -> Iterator[None]:
+    """`together`, for such a worker."""
+    with together():
+        yield
+    say("This worker is done. The chief has the run.")
 
 
 def require_alone(command: str) -> None:

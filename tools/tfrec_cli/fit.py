@@ -5,10 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
+from tfrec_cli import cluster
 from tfrec_cli.dial import MaxRecallLoss, TailShare, checked_goal
 from tfrec_cli.extras import require_extra
 from tfrec_cli.fitting import fit_afresh
-from tfrec_cli.job import Job, tidy_on_termination
+from tfrec_cli.interrupts import tidy_on_termination
+from tfrec_cli.job import Job
 from tfrec_cli.models import MODELS
 from tfrec_cli.options import (
     Assignments,
@@ -103,7 +105,7 @@ def fit(
         items=items,
         title_column=title_column,
         item_features=item_features,
-        tensorboard=tensorboard,
+        tensorboard=tensorboard and not cluster.is_assistant(),
         precision=precision,
     )
     with tidy_on_termination():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfrec_cli import cluster, display, tensorboard
 from tfrec_cli.display import say
-from tfrec_cli.job import Inputs, Job, assisting
+from tfrec_cli.job import Inputs, Job
 from tfrec_cli.models import find_model
 from tfrec_core.atomic import free_name, new_folder
 
@@ -20,7 +20,7 @@ def fit_afresh(job: Job, resume: bool) -> None:
     entry, out = find_model(name), job.out or free_name(Path("runs", name))
     checkpoint = checkpoint_of(out)
     if cluster.is_assistant():
-        with assisting(job) as job:
+        with cluster.assisting():
             train_run(job, name, job.read_afresh(entry.task), out, checkpoint, resume)
         return
     try:

@@ -1,13 +1,9 @@
 """What a command that trains was given, and its files once they are read."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tfrec_cli import cluster
 from tfrec_cli.display import say
 from tfrec_cli.logs import read_and_describe, read_titles_of, say_left_out
 from tfrec_cli.options import Reading
@@ -83,24 +79,6 @@ class Inputs:
         run.metrics["sources"] = self.sources
         run.titles.update(self.titles)
         say_left_out({"rare_item_events_dropped": run.metrics["data"]["rare_item_events_dropped"]})
-
-
-@contextmanager
-def tidy_on_termination() -> Iterator[None]:
-    """Take `kill` as Ctrl-C, so that unfinished folders are removed."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
-
-
-@contextmanager
-def assisting(job: Job) -> Iterator[Job]:
-    """`job`, for a worker that writes nothing."""
-    with cluster.together():
-        yield replace(job, tensorboard=False)
-    say("This worker is done. The chief has the run.")
 
 
 def min_rating_in(changes: dict[str, Any]) -> float:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tfrec_cli import cluster, display, tensorboard
 from tfrec_cli.display import say
 from tfrec_cli.fitting import write_run
-from tfrec_cli.job import Job, assisting, min_rating_in
+from tfrec_cli.job import Job, min_rating_in
 from tfrec_cli.models import load_run
 from tfrec_core.atomic import changed_folder, finish_change, new_folder
 from tfrec_core.errors import TfrecError
@@ -22,7 +22,7 @@ def fit_from(job: Job, start: Path, force: bool) -> None:
     if not (start / "metrics.json").exists():
         raise TfrecError(f"{start} is not a run. Give --from the folder that `tfrec fit` wrote.")
     if cluster.is_assistant():
-        with assisting(job) as job:
+        with cluster.assisting():
             _retrained(job, load_run(start), start, force)
         return
     finish_change(start)

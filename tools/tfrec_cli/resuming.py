@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import signal
-import sys
-import threading
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +10,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tfrec_cli.job import Inputs, Job, tidy_on_termination
+from tfrec_cli.display import say
+from tfrec_cli.interrupts import tidy_on_termination
+from tfrec_cli.job import Inputs, Job
 from tfrec_cli.restarting import Restart
 from tfrec_core.atomic import free_name, write_json
 from tfrec_core.errors import TfrecError
@@ -48,7 +47,7 @@ class Workspace:
         except Timeout:
             raise TfrecError(f"Another process is at work in {self.path}. Wait for it.") from None
         try:
-            with lock, tidy_on_termination(), _repeating_lost_interrupts():
+            with lock, tidy_on_termination():
                 yield
         finally:
             if not self._contents() - {self._record}:
@@ -103,6 +102,8 @@ class Workspace:
             raise TfrecError(
                 f"{self.path} already exists, and is no {self._kind}. Choose another --out."
             )
+        elif self._resume:
+            say(f"{self.path} holds no {self._kind} to resume, so one starts there.")
 
 
 @contextmanager
@@ -112,20 +113,3 @@ def readable(path: Path, fix: str) -> Iterator[None]:
         yield
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise TfrecError(f"{path} is damaged. {fix}") from error
-
-
-@contextmanager
-def _repeating_lost_interrupts() -> Iterator[None]:
-    """Python drops a Ctrl-C that lands in a destructor, and many run between two trainings."""
-
-    def repeat(lost: sys.UnraisableHookArgs) -> None:
-        if lost.exc_type is KeyboardInterrupt:
-            threading.Timer(0.05, signal.raise_signal, [signal.SIGTERM]).start()
-        else:
-            before(lost)
-
-    before, sys.unraisablehook = sys.unraisablehook, repeat
-    try:
-        yield
-    finally:
-        sys.unraisablehook = before
