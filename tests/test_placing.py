@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -54,6 +55,22 @@ def test_placed_vectors_move_slowly_and_a_large_catalogue_gets_more_negatives():
     assert random_model("tailnet").default_optimizer().row_rate == 0.33
     assert [SessionConfig().for_catalogue(n).negatives for n in (25_000, 25_001)] == [1024, 2048]
     assert SessionConfig(negatives=9).for_catalogue(25_001).negatives == 9
+
+
+@pytest.mark.parametrize(("usual", "last"), [(8, 32), (2048, 4096), (5000, 5000)])
+def test_catching_up_has_more_negatives_and_gives_the_setting_back(monkeypatch, usual, last):
+    seen = []
+
+    def fit(model, dataset, *_):
+        seen.append((model.config.negatives, sum(np.sum(b["weights"] > 0) for b in dataset)))
+        return [{}]
+
+    monkeypatch.setattr(training, "_fit", fit)
+    log = Sessions.read(log_of(["ab", "bc"] * 50))
+    old = TailNet.for_log(log, dim=4, negatives=usual, boost_rule="uniform", **UNCOUNTED)
+    new = training.catch_up(old, log, np.arange(100) >= 90, Console(quiet=True), Hardware())
+    assert seen == [(last, 4 * 10 + 2 * 4 * 10)]
+    assert new.config == old.config
 
 
 def test_new_items_join_their_neighbours_and_the_others_stay(monkeypatch):

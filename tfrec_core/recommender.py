@@ -19,6 +19,7 @@ from tfrec_core.histories import read_to_learn
 from tfrec_core.ids import history_texts, id_texts, padded_batches
 from tfrec_core.learner import Learner
 from tfrec_core.lookup import Lookup
+from tfrec_core.pace import Pace
 from tfrec_core.ranking import Ranker
 from tfrec_core.reading import Source
 from tfrec_core.recommending import recommend, tail_preferences
@@ -102,6 +103,11 @@ class Recommender(Learner):
     def head_quota(self) -> bool:
         """Whether the head gets the same share of each list as it has of those items."""
         return False
+
+    @property
+    def pace(self) -> Pace:
+        """How a run catches up on what it held out."""
+        return Pace()
 
     def dataset(self, log: Source | Sessions) -> tf.data.Dataset:
         """One epoch of shuffled batches for `fit`."""

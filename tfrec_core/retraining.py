@@ -19,17 +19,15 @@ from tfrec_core.goal import Goal
 from tfrec_core.hardware import Hardware
 from tfrec_core.histories import read_for
 from tfrec_core.memory import Memory
+from tfrec_core.pace import Pace
 from tfrec_core.protocol import examples_to_test, fingerprint, metrics_of
 from tfrec_core.reading import Source
 from tfrec_core.reading.log import is_table
 from tfrec_core.runs import Run
 from tfrec_core.sessions import Sessions
 from tfrec_core.splitting import hold_out_new
-from tfrec_core.training import PASSES, Callbacks, solved, train_on_new
+from tfrec_core.training import Callbacks, solved, train_on_new
 from tfrec_core.vocabulary import Vocabulary
-
-REPLAY = 1
-"""The old sessions that are mixed in for each new one."""
 
 
 def retrain(
@@ -98,14 +96,8 @@ def retrain(
     old.require_room(len(vocabulary), config)
     model = old.with_vocabulary(vocabulary, **(settings or {}))
 
-    learn = partial(
-        train_on_new,
-        model,
-        console=console,
-        hardware=hardware,
-        passes=epochs or PASSES,
-        replay=REPLAY,
-    )
+    pace = Pace(passes=epochs or Pace.passes, replay=1)
+    learn = partial(train_on_new, model, pace=pace, console=console, hardware=hardware)
 
     earlier, is_earlier_new = merged.select(~is_held_out), is_new[~is_held_out]
     history = learn(

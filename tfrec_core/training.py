@@ -20,6 +20,7 @@ from tfrec_core.callbacks import (
 from tfrec_core.checkpoints import Checkpoint, History, KeepBest, Progress
 from tfrec_core.exposure import measure_rarity
 from tfrec_core.hardware import Hardware
+from tfrec_core.pace import Pace
 from tfrec_core.recommender import Recommender
 from tfrec_core.replicas import gathered
 from tfrec_core.sessions import Sessions
@@ -29,10 +30,6 @@ MAX_EPOCHS = 100
 PATIENCE_STEPS = 500
 """Training stops after this many steps without a gain, but at least 1 epoch and at most 5."""
 
-# Catching up sees each new session twice, beside twice as many old ones, at a lower rate.
-PASSES = 2
-REPLAY = 2
-RATE = 0.3
 Callbacks = Sequence[keras.callbacks.Callback]
 PLAIN = Hardware()
 
@@ -101,11 +98,11 @@ def catch_up(
 
     New items join the catalogue, and the head and tail are drawn again.
     """
-    known = model.vocabulary
-    model = model.with_vocabulary(Vocabulary.from_sessions(sessions, model.config.head_share))
-    if train_on_new(model, known, sessions, is_new, console, hardware):
-        model = model.with_vocabulary(model.vocabulary)  # leaves the spent optimizer behind
-    return solved(model, sessions)
+    vocabulary, pace = Vocabulary.from_sessions(sessions, model.config.head_share), model.pace
+    copy = model.with_vocabulary(vocabulary, **pace.settings)
+    if train_on_new(copy, model.vocabulary, sessions, is_new, pace, console, hardware):
+        copy = copy.with_vocabulary(vocabulary, **dict(model.config))  # without the spent optimizer
+    return solved(copy, sessions)
 
 
 def solved(model: Recommender, sessions: Sessions) -> Recommender:
@@ -121,26 +118,22 @@ def train_on_new(
     known: Vocabulary,
     sessions: Sessions,
     is_new: Array,
+    pace: Pace,
     console: Console,
     hardware: Hardware,
-    passes: int = PASSES,
-    replay: int = REPLAY,
     callbacks: Callbacks = (),
 ) -> History:
-    """Place the items that are not `known`, and train on the new sessions as the rate falls to 0.
-
-    Some old sessions are mixed in, so that they are not forgotten.
-    """
+    """Place the items that are not `known`, and train on the sessions that `is_new` marks."""
     if not model.trainable_weights:
         return []
     new, old = np.flatnonzero(is_new), np.flatnonzero(~is_new)
     model.place_items(sessions.take(new), known)
-    replayed = np.random.permutation(old)[: passes * replay * len(new)]
+    replayed = np.random.permutation(old)[: pace.passes * pace.replay * len(new)]
     trained = hardware.holding(model)
-    dataset = trained.dataset(sessions.take(np.concatenate([np.tile(new, passes), replayed])))
+    dataset = trained.dataset(sessions.take(np.concatenate([np.tile(new, pace.passes), replayed])))
 
     optimizer = model.default_optimizer()
-    rate = RATE * float(optimizer.learning_rate)
+    rate = pace.rate * float(optimizer.learning_rate)
     if not trained.compiled:
         settings = optimizer.get_config() | {"learning_rate": rate, "use_ema": False}
         with hardware.strategy.scope():

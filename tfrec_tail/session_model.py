@@ -13,6 +13,7 @@ from tfrec_core.batching import filling
 from tfrec_core.errors import TfrecError
 from tfrec_core.histories import read_to_learn
 from tfrec_core.negatives import NegativeSampler
+from tfrec_core.pace import Pace
 from tfrec_core.reading import Source
 from tfrec_core.recommender import Score
 from tfrec_core.room import TABLE_COPIES, require_catalogue
@@ -37,6 +38,8 @@ from tfrec_tail.transitions import SHARES, successors
 
 MIN_STEPS_PER_EPOCH = 32
 """A small log gets smaller batches, so that an epoch still moves the weights."""
+LAST_NEGATIVES = 4096
+"""Catching up ends training, and is short, so it can afford up to so many."""
 
 
 class SessionModel(SessionNetwork):
@@ -64,6 +67,13 @@ class SessionModel(SessionNetwork):
             require_catalogue(items, floats, "dim")
         else:  # Adam's own two copies and a gradient, and the scores of every click in a batch
             require_catalogue(items, 1.5 * floats + 4 * config.batch_clicks, "batch_clicks or dim")
+
+    @property
+    def pace(self) -> Pace:
+        """Longer than for users, since the newest sessions are the most like those to come."""
+        usual = self.config.negatives or 0
+        negatives = max(usual, min(4 * usual, LAST_NEGATIVES))
+        return Pace(passes=4, rate=0.6, settings={"negatives": negatives})
 
     def batch_loss(self, batch: dict[str, Tensor], training: bool) -> Tensor:
         config, targets = self.config, by_prefix(batch["targets"])

@@ -141,7 +141,7 @@ LogPath = Annotated[
     Path, typer.Argument(metavar="LOG", help="A file, a folder, or a glob in quotes.")
 ]
 Items = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table of items, to show their titles.")
+    Path | None, typer.Option(metavar="FILE", help="Titles to show: a table, or a titles.json.")
 ]
 TitleColumn = Annotated[str | None, _column("The titles, in --items.")]
 Task = Annotated[
